@@ -1,0 +1,33 @@
+# Each target installs what it needs into .venv, then calls one command.
+PYTHON ?= python3
+BIN := .venv/bin
+STEELYARD := $(BIN)/steelyard
+FOLDERS := core ingest panel feature_repo validation training serving pipeline
+
+.PHONY: install demo ingest materialize validate train score test lint
+.NOTPARALLEL:
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Steelyard needs Python 3.11 or later: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+demo materialize validate train score: install
+	@$(STEELYARD) $@
+
+ingest: install
+	@$(if $(DATA),,$(error Name your files: make ingest DATA=path/to/folder))
+	@$(STEELYARD) ingest "$(DATA)" $(if $(SOURCE),--source "$(SOURCE)")
+
+test: install
+	$(BIN)/pytest
+
+# mypy finds the folders under their installed names through a link called steelyard.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p .venv/typing && ln -sfn "$(CURDIR)" .venv/typing/steelyard
+	cd .venv/typing && ../bin/mypy --config-file steelyard/pyproject.toml $(addprefix steelyard/,$(FOLDERS))

@@ -1,0 +1,87 @@
+"""Writing files whole or not at all, and fingerprints of their content."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from .errors import SteelyardError, describe
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` in one step if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, "utf-8")
+
+
+def write_record(path: Path, record: BaseModel) -> None:
+    write_text(path, record.model_dump_json(indent=2) + "\n")
+
+
+def read_record(path: Path, model: type[Record], remedy: str) -> Record:
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except FileNotFoundError as error:
+        raise SteelyardError(f"{path} is missing. {remedy}") from error
+    except ValidationError as error:
+        raise SteelyardError(f"{path} is damaged ({describe(error)}). {remedy}") from error
+
+
+def read_parquet(path: Path, remedy: str) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(path, glob=False)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise SteelyardError(f"{path} is missing or damaged. {remedy}") from error
+
+
+def check_table_path(path: Path) -> None:
+    if not path.name.lower().endswith((".csv", ".parquet")):
+        raise SteelyardError(f"Cannot write {path}: its name must end in .csv or .parquet.")
+
+
+def write_table(path: Path, table: pl.DataFrame) -> None:
+    """Write CSV or Parquet by the ending. In CSV, text that a spreadsheet would run gets a leading `'`."""
+    check_table_path(path)
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".parquet":
+            table.write_parquet(scratch)
+        else:
+            table.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(scratch)
+
+
+def fingerprint(*parts: pl.DataFrame | str | bytes) -> str:
+    """Sixteen hex digits that depend on the values alone, not on how a library lays them out."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, pl.DataFrame):
+            for column in part:
+                digest.update(column.name.encode() + _column_bytes(column))
+        else:
+            digest.update(part.encode() if isinstance(part, str) else part)
+    return digest.hexdigest()[:16]
+
+
+def _column_bytes(column: pl.Series) -> bytes:
+    if column.dtype in (pl.String, pl.Enum):
+        return column.cast(pl.String).fill_null("\0").str.join("\x1f").item().encode()
+    return column.to_physical().to_numpy().tobytes()

@@ -1,0 +1,67 @@
+"""The settings in a workspace's `steelyard.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from .errors import SteelyardError, describe
+
+
+class Section(BaseModel):
+    """A table of a TOML file that users write: unknown keys and wrong types are errors."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class DataSettings(Section):
+    filing_lag_months: int = Field(3, ge=1, le=24, description="Wait for a statement with no filing date")
+    stale_months: int = Field(18, ge=1, le=120, description="Ignore periods that ended longer ago than this")
+    carry_months: int = Field(12, ge=0, le=120, description="Carry a missing feature forward this long")
+
+
+class UniverseSettings(Section):
+    min_listed_months: int = Field(36, ge=0, le=1200, description="Months that a member has been public")
+    min_market_cap: float = Field(100e6, ge=0, description="Dollars, when the index stands at index_base")
+    index_base: float = Field(1073.87, gt=0, description="The S&P 500's close for January 2010")
+
+
+class ModelSettings(Section):
+    horizon_months: int = Field(12, ge=1, le=120, description="How far ahead the label looks")
+    trials: int = Field(20, ge=0, description="Optuna trials; 0 uses the default hyperparameters")
+    max_epochs: int = Field(30, ge=1, description="The longest that one fit may run")
+    patience: int = Field(4, ge=1, description="Stop after this many epochs without a better validation loss")
+    ensemble_size: int = Field(3, ge=1, le=50, description="Networks averaged, each from its own seed")
+    seed: int = Field(0, ge=0, lt=2**31, description="The same data and seed give the same model")
+
+
+class OnlineSettings(Section):
+    months: int = Field(13, ge=1, description="Months of features kept in the online store")
+
+
+class Settings(Section):
+    data: DataSettings = DataSettings()
+    universe: UniverseSettings = UniverseSettings()
+    model: ModelSettings = ModelSettings()
+    online: OnlineSettings = OnlineSettings()
+
+    def to_toml(self) -> str:
+        lines = ["# Steelyard settings. A key that is left out takes its default."]
+        for name, section in self:
+            lines += ["", f"[{name}]"]
+            for key, field in type(section).model_fields.items():
+                lines.append(f"{key} = {getattr(section, key)}  # {field.description}")
+        return "\n".join(lines) + "\n"
+
+
+Document = TypeVar("Document", bound=Section)
+
+
+def read_toml(path: Path, model: type[Document]) -> Document:
+    try:
+        return model.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SteelyardError(f"{path} is not valid TOML: {error}") from error
+    except ValidationError as error:
+        raise SteelyardError(f"{path}: {describe(error)}") from error

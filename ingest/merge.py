@@ -1,0 +1,93 @@
+"""Adding new rows to the stored tables, by key."""
+
+from datetime import date
+
+import polars as pl
+
+from ..core.errors import SteelyardError
+from ..core.tables import COMPANIES, LAYOUTS, PRICES, SIMULATED_PREFIX, Tables, company_ids
+from .read import last_filled, stack
+
+_ATTRIBUTES = [name for name in COMPANIES.columns if name not in COMPANIES.key]
+_SINCE_PREVIOUS_ROW = ["split_ratio", "total_return"]
+
+
+def merge_tables(stored: Tables, new: Tables, first_unpublished_day: date | None) -> Tables:
+    """The tables in `new`, merged into their stored versions. A blank never erases a stored value."""
+    _check_ids(stored, new)
+    merged = {}
+    for name, rows in new.items():
+        old = stored[name]
+        if name == COMPANIES.name:
+            rows = _date_changes(old, rows, first_unpublished_day)
+        elif name == PRICES.name and old.height:
+            old, rows = _without_coarser_spans(old, rows), _without_coarser_spans(rows, old)
+        merged[name] = last_filled(stack([old, rows]), LAYOUTS[name].key)
+    return merged
+
+
+def _date_changes(
+    stored: pl.DataFrame, new: pl.DataFrame, first_unpublished_day: date | None
+) -> pl.DataFrame:
+    """Make an undated change to a known company hold from the first month not yet published.
+
+    `undated` marks the rows that came without `valid_from`, so that the same file again is no change.
+    """
+    new = new.with_columns(undated=pl.col("valid_from").is_null())
+    if stored.is_empty() or first_unpublished_day is None:
+        return new
+    is_snapshot = pl.col("undated").all().over("company_id") & pl.col("company_id").is_in(
+        stored["company_id"].implode()
+    )
+    last_snapshot = stored.sort("undated", "valid_from").unique("company_id", keep="last")
+    changes = (
+        new.filter(is_snapshot)
+        .join(last_snapshot, on="company_id", suffix="_old")
+        .with_columns(pl.coalesce(name, f"{name}_old") for name in _ATTRIBUTES)
+        .filter(pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_old")) for name in _ATTRIBUTES))
+        .with_columns(valid_from=first_unpublished_day)
+    )
+    return pl.concat([new.filter(~is_snapshot), changes.select(new.columns)])
+
+
+def _without_coarser_spans(prices: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """Blank what is measured since the previous row wherever `other` has that day with a nearer previous row.
+
+    Otherwise daily rows ingested beside monthly ones would count a split or a return twice.
+    """
+    previous = pl.col("date").shift().over("company_id")
+    rival = other.select(*PRICES.key, rival_previous=previous)
+    coarser = (pl.col("rival_previous") > previous).fill_null(False)
+    return (
+        prices.join(rival, on=PRICES.key, how="left", maintain_order="left")
+        .with_columns(pl.when(~coarser).then(pl.col(_SINCE_PREVIOUS_ROW)))
+        .drop("rival_previous")
+    )
+
+
+def _check_ids(stored: Tables, new: Tables) -> None:
+    ids = pl.concat([company_ids(stored), company_ids(new)]).unique().sort()
+    if ids.str.starts_with(SIMULATED_PREFIX).n_unique() > 1:
+        raise SteelyardError(
+            "Simulated and real companies cannot share a workspace. Use another --workspace."
+        )
+    # What a spreadsheet or a float column makes of an id that looks like a number.
+    as_number = pl.col("company_id").str.replace(r"^0*(\d+)(\.0+)?$", "$1")
+    twins = ids.to_frame().group_by(as_number.alias("number"), maintain_order=True).agg("company_id")
+    for spellings in twins.filter(pl.col("company_id").list.len() > 1)["company_id"]:
+        holders = [_tables_holding(spelling, stored, new) for spelling in spellings]
+        if holders[0] != holders[1]:
+            raise SteelyardError(
+                f"The id {spellings[0]!r} ({holders[0]}) does not match {spellings[1]!r} ({holders[1]}): a "
+                "spreadsheet has probably read the ids as numbers and dropped their leading zeros. "
+                "Export again with company_id as text."
+            )
+
+
+def _tables_holding(company_id: str, stored: Tables, new: Tables) -> str:
+    return ", ".join(
+        f"{origin} {name}"
+        for origin, tables in (("stored", stored), ("new", new))
+        for name, table in tables.items()
+        if "company_id" in table and company_id in table["company_id"]
+    )

@@ -1,0 +1,182 @@
+"""Files to sheets: named columns whose cells are not yet interpreted."""
+
+import csv
+import gzip
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+import pyarrow
+import pyarrow.csv
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ..core.errors import SteelyardError
+from ..core.tables import LAYOUTS, Layout
+from .limits import check_shape, check_size
+
+ROW = "#row"  # a row's number in its file, as an editor or a spreadsheet shows it
+_WORKBOOKS = (".xlsx", ".xls")
+_ENDINGS = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet", *_WORKBOOKS)
+_TITLE_ROWS = 30  # how far down the header may be
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    csv.Error,
+    zlib.error,
+    zipfile.BadZipFile,
+    CalamineError,
+    pyarrow.ArrowException,
+    pl.exceptions.PolarsError,
+)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    source: str
+    layout: Layout
+    cells: pl.DataFrame
+    delimiter: str = ","
+
+    def error(self, row: int, column: str, problem: str) -> SteelyardError:
+        return SteelyardError(f"{self.source}, row {row}, column {column}: {problem}")
+
+
+def is_table_file(path: Path) -> bool:
+    """Whether a file has a readable ending and is neither hidden nor a spreadsheet's lock file."""
+    return path.name.lower().endswith(_ENDINGS) and not path.name.startswith((".", "~$"))
+
+
+def read_sheets(path: Path) -> list[Sheet]:
+    """The plain tables in a file: none if neither it nor a worksheet is named after one."""
+    layout = _layout_named(path.name.split(".")[0])
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            check_size(path)
+            return list(_read_workbook(path, layout))
+        if layout is None:
+            return []
+        check_size(path)
+        if path.suffix.lower() == ".parquet":
+            return [sheet_of(pl.read_parquet(path, glob=False), str(path), layout)]
+        return [_read_csv(path, layout)]
+    except UnicodeDecodeError as error:
+        raise SteelyardError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    except _UNREADABLE as error:
+        raise SteelyardError(f"{path} cannot be read: {error}") from error
+
+
+def sheet_of(frame: pl.DataFrame, source: str, layout: Layout) -> Sheet:
+    return Sheet(source, layout, _name_columns(frame, frame.columns, source, first_row=1))
+
+
+def _layout_named(name: str) -> Layout | None:
+    """`prices`, `Prices` and `prices_2024` all name the prices table."""
+    match = re.fullmatch(r"([a-z]+)[^a-z]*", name.strip().lower())
+    return LAYOUTS.get(match[1]) if match else None
+
+
+def _read_csv(path: Path, layout: Layout) -> Sheet:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as text:
+        lines = text.read(2**17).split("\n")[:_TITLE_ROWS]
+    splits = {mark: [next(csv.reader([line], delimiter=mark)) for line in lines] for mark in ",;\t|"}
+    delimiter = max(splits, key=lambda mark: max(_known_names(row, layout) for row in splits[mark]))
+    header_at = _find_header(splits[delimiter], str(path), layout)
+    header = splits[delimiter][header_at]
+    check_shape(str(path), 0, len(header))
+    positions = [str(position) for position in range(len(header))]
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "error" if row.text.strip(f" \t{delimiter}") else "skip"
+
+    try:
+        with opener(path, "rb") as stream:
+            table = pyarrow.csv.read_csv(
+                stream,
+                # Arrow knows a ragged row's number only when it reads on one thread.
+                pyarrow.csv.ReadOptions(column_names=positions, skip_rows=header_at, use_threads=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_ragged_row,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pyarrow.string())),
+            )
+    except pyarrow.ArrowInvalid as error:
+        if "UTF8" in str(error):
+            raise SteelyardError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+        if not ragged:
+            raise
+        raise SteelyardError(
+            f"{path}, row {ragged[-1].number}: {ragged[-1].actual_columns} cells, but the header has "
+            f"{len(header)}. Is the file cut short, or does that row hold a note or a stray {delimiter!r}?"
+        ) from error
+    cells = _name_columns(pl.DataFrame(table.slice(1)), header, str(path), first_row=header_at + 2)
+    return Sheet(str(path), layout, cells, delimiter)
+
+
+def _read_workbook(path: Path, file_layout: Layout | None) -> Iterator[Sheet]:
+    """Worksheets named after a table, and any other that has the header of the file's own table."""
+    workbook = CalamineWorkbook.from_path(path)
+    found = False
+    for name in workbook.sheet_names:
+        if (layout := _layout_named(name) or file_layout) is None:
+            continue
+        source = f"{path} [{name}]"
+        values = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = [[_cell_text(value) for value in row] for row in values]
+        if not _layout_named(name) and not any(_known_names(row, layout) > 1 for row in rows[:_TITLE_ROWS]):
+            continue
+        header_at = _find_header(rows, source, layout)
+        schema = {str(position): pl.String for position in range(len(rows[header_at]))}
+        frame = pl.DataFrame(rows[header_at + 1 :], schema, orient="row")
+        found = True
+        yield Sheet(source, layout, _name_columns(frame, rows[header_at], source, first_row=header_at + 2))
+    if file_layout and not found:
+        raise _no_header(str(path), file_layout)
+
+
+def _cell_text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _column_name(heading: str) -> str:
+    """`Company ID`, `company-id` and `CompanyId` are all `company_id`."""
+    name = re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
+    known = (column for layout in LAYOUTS.values() for column in layout.columns)
+    return next((column for column in known if column.replace("_", "") == name.replace("_", "")), name)
+
+
+def _known_names(row: Iterable[str], layout: Layout) -> int:
+    return sum(_column_name(cell) in layout.columns for cell in row)
+
+
+def _find_header(rows: Iterable[Sequence[str]], source: str, layout: Layout) -> int:
+    known = [_known_names(row, layout) for row in islice(rows, _TITLE_ROWS)]
+    if not any(known):
+        raise _no_header(source, layout)
+    return known.index(max(known))
+
+
+def _no_header(source: str, layout: Layout) -> SteelyardError:
+    return SteelyardError(f"{source} has no header row. It needs the columns {', '.join(layout.required)}.")
+
+
+def _name_columns(frame: pl.DataFrame, header: Sequence[str], source: str, first_row: int) -> pl.DataFrame:
+    """Name the columns by the header, drop those without a name, and number the rows."""
+    check_shape(source, frame.height, frame.width)
+    named: dict[str, pl.Series] = {}
+    for name, column in zip(map(_column_name, header), frame, strict=True):
+        if name in named:
+            raise SteelyardError(f"{source} has two columns named {name}. Remove one.")
+        if name:
+            named[name] = column
+    return pl.DataFrame(named).with_row_index(ROW, first_row)

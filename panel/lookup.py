@@ -1,0 +1,15 @@
+"""Looking up each company's rows by time."""
+
+from typing import Literal
+
+import polars as pl
+
+
+def as_of(
+    rows: pl.DataFrame, history: pl.DataFrame, on: str, direction: Literal["backward", "forward"] = "backward"
+) -> pl.DataFrame:
+    """Join each row to the company's last row of `history` at or before it (forward: first at or after).
+
+    Both frames must be sorted by `on` within each company.
+    """
+    return rows.join_asof(history, on=on, by="company_id", strategy=direction, check_sortedness=False)

@@ -1,0 +1,6 @@
+"""The steps that users run, as plain functions. Each imports its heavy libraries only when called."""
+
+from ..core.errors import SteelyardError
+from .intake import ingest
+
+__all__ = ["SteelyardError", "ingest"]

@@ -1,0 +1,27 @@
+"""The `steelyard` command. Results go to standard output, progress and errors to standard error."""
+
+import sys
+
+import typer
+
+from ...core.errors import SteelyardError
+from ...core.progress import note
+from . import intake
+from .common import WorkspaceOption
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for module in (intake,):
+    app.add_typer(module.commands)
+
+
+@app.callback()
+def _steelyard(workspace: WorkspaceOption = None) -> None:
+    """Long-term stock selection from point-in-time financial statements and prices."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="steelyard")
+    except (SteelyardError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(1)

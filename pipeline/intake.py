@@ -1,0 +1,56 @@
+"""Bringing data into a workspace."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from ..core.errors import SteelyardError
+from ..core.months import first_day, parse_month
+from ..core.progress import step
+from ..core.tables import LAYOUTS, Tables
+from ..core.workspace import Workspace, WorkspaceLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Data = str | Path | Sequence[str | Path] | Mapping[str, "pd.DataFrame | pl.DataFrame"]
+
+
+def ingest(data: Data, source: str = "tables", workspace: WorkspaceLike = None) -> "pd.DataFrame":
+    """Add files, folders, or DataFrames named by their table, to the workspace: all of them or none.
+
+    Returns the rows read, added and now stored for each table.
+    """
+    from ..ingest.merge import merge_tables
+
+    workspace = Workspace(workspace)
+    with workspace.locked():
+        stored = workspace.read_tables()
+        with step("Reading"):
+            new = _read(data, source, stored)
+        published = workspace.state.published_through
+        with step("Storing"):
+            merged = merge_tables(stored, new, first_day(parse_month(published) + 1) if published else None)
+            workspace.write_tables(merged)
+    counts = [
+        (name, new[name].height, table.height - stored[name].height, table.height)
+        for name, table in merged.items()
+    ]
+    return pl.DataFrame(counts, ["table", "read", "added", "stored"], orient="row").to_pandas()
+
+
+def _read(data: Data, source: str, stored: Tables) -> Tables:
+    from ..ingest.read import read_tables
+    from ..ingest.sheets import sheet_of
+    from ..ingest.sources import reader
+
+    if not isinstance(data, Mapping):
+        paths = [data] if isinstance(data, str | Path) else data
+        return reader(source)([Path(path).expanduser() for path in paths], stored)
+    if unknown := [name for name in data if name not in LAYOUTS]:
+        raise SteelyardError(f"There is no table named {unknown[0]!r}. The tables are: {', '.join(LAYOUTS)}.")
+    return read_tables(
+        sheet_of(pl.DataFrame(frame), f"The {name} DataFrame", LAYOUTS[name]) for name, frame in data.items()
+    )

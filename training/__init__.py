@@ -1,0 +1,1 @@
+"""Historical features to a tuned LSTM in an ONNX file."""
