@@ -2,5 +2,6 @@
 
 from ..core.errors import SteelyardError
 from .intake import ingest
+from .simulating import simulate
 
-__all__ = ["SteelyardError", "ingest"]
+__all__ = ["SteelyardError", "ingest", "simulate"]
