@@ -41,10 +41,10 @@ def simulate_market(companies: int, months: int, seed: int = 0, signal: bool = T
     dividend = (random.random((companies, 1)) < 0.5) * random.uniform(0, 0.003, (companies, 1))
     growth = since_listing(world.log_return - dividend)
     first_price = random.uniform(10, 60, (companies, 1))
-    first_cap = random.lognormal(np.log(1.5e6), 1.1, (companies, 1)) * world.index[world.listed.clip(0), None]
+    first_cap = random.lognormal(np.log(1e6), 1.1, (companies, 1)) * world.index[world.listed.clip(0), None]
     # Winners buy shares back and losers issue them, which keeps market caps within a plausible range.
     outperformance = growth - since_listing(world.market_return)
-    issued = since_listing(random.normal(0, 0.004, growth.shape)) - 0.5 * _smoothed(outperformance)
+    issued = since_listing(random.normal(0, 0.004, growth.shape)) - 0.8 * _smoothed(outperformance)
     split_factor = _split_factors(first_price * np.exp(growth))
 
     company, step = np.nonzero(world.alive & (np.arange(world.months) >= WARM_UP))

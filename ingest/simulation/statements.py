@@ -8,7 +8,15 @@ from .world import World
 
 _RESTATED_SHARE, _BLANK_SHARE = 0.02, 0.005
 _NEVER_REPORTED = {"inventory": 0.2, "intangibles": 0.25, "short_term_debt": 0.3, "long_term_debt": 0.1}
-_MOVES_WITH_REVENUE = ("revenue", "operating_income", "net_income", "receivables", "current_assets", "total_assets", "equity")  # fmt: skip
+_MOVES_WITH_REVENUE = (
+    "revenue",
+    "operating_income",
+    "net_income",
+    "receivables",
+    "current_assets",
+    "total_assets",
+    "equity",
+)
 
 
 def simulate_statements(

@@ -32,7 +32,7 @@ def test_it_has_what_real_markets_have(market):
     assert lag.min() >= 30
     assert statements.select("company_id", "period_end").is_duplicated().any()
     assert statements["inventory"].null_count() > 0
-    assert 2 in prices["split_ratio"]
+    assert 2.0 in prices["split_ratio"]
     assert prices["delisting_return"].count() > 20
     assert prices.group_by("company_id").agg(pl.col("date").min())["date"].n_unique() > 100
     assert market.tables["companies"]["sector"].n_unique() == 11
