@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from .errors import SteelyardError
-from .files import fingerprint, read_record, replacing, write_record
+from .files import fingerprint, read_record, write_bytes, write_record
 
 MODEL_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"
 _REMEDY = "Run `steelyard train`, then `steelyard models promote` with the new model's id."
@@ -60,8 +60,7 @@ class OnnxModel:
 
 def write_bundle(models: Path, manifest: Manifest, graph: bytes) -> None:
     """The manifest goes last: a folder without one is not a model."""
-    with replacing(models / manifest.id / MODEL_FILE) as scratch:
-        scratch.write_bytes(graph)
+    write_bytes(models / manifest.id / MODEL_FILE, graph)
     write_record(models / manifest.id / MANIFEST_FILE, manifest)
 
 

@@ -1,9 +1,11 @@
 """Writing files whole or not at all, and fingerprints of their content."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,13 +27,19 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise SteelyardError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}") from error
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8")
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_record(path: Path, record: BaseModel) -> None:
@@ -47,13 +55,6 @@ def read_record(path: Path, model: type[Record], remedy: str) -> Record:
         raise SteelyardError(f"{path} is damaged ({describe(error)}). {remedy}") from error
 
 
-def read_parquet(path: Path, remedy: str) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(path, glob=False)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise SteelyardError(f"{path} is missing or damaged. {remedy}") from error
-
-
 def check_table_path(path: Path) -> None:
     if not path.name.lower().endswith((".csv", ".parquet")):
         raise SteelyardError(f"Cannot write {path}: its name must end in .csv or .parquet.")
@@ -64,9 +65,28 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
     check_table_path(path)
     with replacing(path) as scratch:
         if path.suffix.lower() == ".parquet":
-            table.write_parquet(scratch)
+            scratch.write_bytes(parquet_bytes(table))
         else:
             table.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(scratch)
+
+
+def parquet_bytes(table: pl.DataFrame) -> bytes:
+    table.write_parquet(buffer := io.BytesIO(), compression="lz4", row_group_size=100_000)
+    return buffer.getvalue()
+
+
+def file_fingerprint(path: Path) -> str:
+    """The `fingerprint` of a file's bytes; empty if there is no such file."""
+    if not path.is_file():
+        return ""
+    stat = path.stat()
+    return _file_fingerprint(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=64)
+def _file_fingerprint(path: Path, version: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def fingerprint(*parts: pl.DataFrame | str | bytes) -> str:

@@ -26,7 +26,7 @@ def ingest(data: Data, source: str = "tables", workspace: WorkspaceLike = None) 
     from ..ingest.merge import merge_tables
 
     workspace = Workspace(workspace)
-    with workspace.locked():
+    with workspace.locked("ingest"):
         stored = workspace.read_tables()
         with step("Reading"):
             new = _read(data, source, stored)
