@@ -14,7 +14,8 @@ FIRST_YEAR, LAST_YEAR = 1800, 2199
 
 
 def parse_month(text: str) -> int:
-    if not (match := re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])", text)):
+    match = re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])", text)
+    if not match or not FIRST_YEAR <= int(match[1]) <= LAST_YEAR:
         raise SteelyardError(f"{text!r} is not a month. Write it as YYYY-MM, such as 2024-02.")
     return 12 * int(match[1]) + int(match[2]) - 1
 

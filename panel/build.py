@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..core.months import month_of
+from ..core.months import first_month_to_know, month_of
 from ..core.settings import Settings
 from ..core.tables import Tables, company_ids
 from .items import known_items
@@ -25,7 +25,11 @@ class Panel:
 
 def known_by(tables: Tables, month: int, settings: Settings) -> Tables:
     """The rows that were public by the month's last close."""
-    known = {"companies": valid_month(), "statements": known_month(settings.data.filing_lag_months)}
+    known = {
+        "companies": valid_month(),
+        "statements": known_month(settings.data.filing_lag_months),
+        "extras": first_month_to_know(pl.col("date")),
+    }
     return {
         name: table.filter(known.get(name, month_of(pl.col("date"))) <= month)
         for name, table in tables.items()

@@ -7,6 +7,7 @@ _MAJOR_EXCHANGE = (
     r"^(nyse|nasdaq|amex|newyorkstockexchange|americanstockexchange)"
     r"|^(xnys|xnas|xngs|xnms|xncm|xase|nyq|nms|ngm|ncm|ase)$"
 )
+_ABROAD = "omx|euronext|nordic|baltic|stockholm|helsinki|copenhagen|iceland|tallinn|riga|vilnius|dubai"
 _GICS = {
     "10": ("energy",),
     "15": ("materials", "basicmaterials"),
@@ -27,7 +28,7 @@ def is_us() -> pl.Expr:
 
 
 def is_major_exchange() -> pl.Expr:
-    return _plain("exchange").str.contains(_MAJOR_EXCHANGE)
+    return _plain("exchange").str.contains(_MAJOR_EXCHANGE) & ~_plain("exchange").str.contains(_ABROAD)
 
 
 def gics_sector() -> pl.Expr:
@@ -42,4 +43,5 @@ def is_financial() -> pl.Expr:
 
 
 def _plain(column: str) -> pl.Expr:
-    return pl.col(column).str.to_lowercase().str.replace_all(r"[^a-z0-9]", "")
+    text = pl.col(column).str.to_lowercase().str.replace_all(r"[\W_]", "")
+    return pl.when(~text.is_in(["", "unknown"])).then(text)

@@ -1,6 +1,6 @@
 """The 20 items as known in each month: the latest balances, trailing flows, and both a year earlier."""
 
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from .periods import NONE, Periods
 from .set_aside import SetAside
 
 _MONTHS = 2**16  # above any month number, so a key and a month pack into one integer
+_REACH = 7  # quarters back: the fourth may be a year less the three quarters before it
 
 
 def year_ago(item: str) -> str:
@@ -111,7 +112,7 @@ class _TrailingFlows:
     def as_of(self, period: np.ndarray, month: np.ndarray) -> np.ndarray:
         """The 12-month row; else year to date plus the rest of the prior year; else four quarters."""
         total = self._reported(period, month, back=0, span=4)
-        for method in (self._from_year_to_date, self._from_quarters):
+        for method in (self._from_year_to_date, self._from_quarters, self._by_subtraction):
             gaps = (np.isnan(total) & self._ever_reported[period]).any(axis=1)
             total[gaps] = _first_known(total[gaps], method(period[gaps], month[gaps]))
         return total
@@ -129,31 +130,23 @@ class _TrailingFlows:
         return reduce(_first_known, totals)
 
     def _from_quarters(self, period: np.ndarray, month: np.ndarray) -> np.ndarray:
-        oldest = 6  # the fourth quarter back may be a year less the three quarters before it
+        return reduce(np.add, (self._reported(period, month, back, 1) for back in range(4)))
 
-        @cache
-        def reported(back: int, span: int) -> np.ndarray:
-            return self._reported(period, month, back, span)
-
-        @cache
-        def stated(back: int, span: int) -> np.ndarray:
-            """As reported, else the next longer span less its last quarter."""
-            if back == 0 or span == 4:
-                return reported(back, span)
-            return _first_known(reported(back, span), stated(back - 1, span + 1) - reported(back - 1, 1))
-
-        @cache
-        def total(back: int, span: int) -> np.ndarray:
-            if span > 1:
-                return _first_known(stated(back, span), total(back, 1) + total(back + 1, span - 1))
-            longer = range(2, min(4, oldest - back + 1) + 1)
-            differences = (stated(back, long) - total(back + 1, long - 1) for long in longer)
-            return reduce(_first_known, differences, stated(back, 1))
-
-        year = total(0, 1) + total(1, 1) + total(2, 1) + total(3, 1)
-        for memo in (reported, stated, total):
-            memo.cache_clear()  # they refer to themselves, so their arrays would wait for the collector
-        return year
+    def _by_subtraction(self, period: np.ndarray, month: np.ndarray) -> np.ndarray:
+        """Add and subtract the reported spans, shortest first, until they cover the four quarters."""
+        since = np.full((_REACH + 1, len(period), len(FLOWS)), np.nan)  # [k]: the flow of the last k quarters
+        since[0] = 0
+        spans = [
+            (back, back + span, self._reported(period, month, back, span))
+            for span in (1, 2, 3, 4)
+            for back in range(_REACH + 1 - span)
+        ]
+        unknown = None
+        while unknown != (unknown := np.isnan(since).sum()):
+            for end, start, flow in spans:
+                since[start] = _first_known(since[start], since[end] + flow)
+                since[end] = _first_known(since[end], since[start] - flow)
+        return since[4]
 
 
 def _first_known(preferred: np.ndarray, fallback: np.ndarray) -> np.ndarray:

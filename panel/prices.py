@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ..core.errors import SteelyardError
 from ..core.months import last_trading_day, month_of
 from .set_aside import SetAside, apart, previous, vouched
 
@@ -16,7 +17,9 @@ _GROWTH = (1 + pl.col("total_return")).clip(_WIPED_OUT)
 
 def last_finished_month(prices: pl.DataFrame) -> int:
     """The last month whose prices reach its last NYSE trading day."""
-    last = pl.col("date").max()
+    if not prices["close"].count():
+        raise SteelyardError("There are no prices yet. Run `steelyard ingest` on a prices table.")
+    last = pl.col("date").filter(pl.col("close").is_not_null()).max()
     return prices.select(month_of(last) - (last < last_trading_day(month_of(last))).cast(pl.Int32)).item()
 
 

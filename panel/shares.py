@@ -8,17 +8,19 @@ import math
 import polars as pl
 
 from ..core.months import month_of
+from ..core.tables import ITEMS
 from .lookup import as_of
 from .periods import MATCH_DAYS
 from .prices import last_in_month
-from .set_aside import SetAside, apart, previous, settle, vouched
+from .set_aside import SetAside, apart, previous, settle, vouched, vouched_name
 from .statements import MEMORY_MONTHS, UNIT_JUMP
 
-# Bounds on market cap over size, the larger of total assets and revenue.
+# Bounds on a valuation: market cap over size, the larger of total assets and revenue.
 MIN_VALUATION, MAX_VALUATION = 0.01, 100.0
 LARGE_SIZE, MAX_LARGE_VALUATION = 5e9, 40.0
-LARGE_CHANGE = 10.0  # times, between one count and the next
+SMALL_CHANGE, LARGE_CHANGE = 1.1, 5.0  # times, between one count and the next
 TIE = 4.0  # two valuations are tied unless one is this many times nearer to 1
+_VOUCHED = vouched_name("shares_outstanding")
 
 
 def market_caps(
@@ -31,12 +33,16 @@ def market_caps(
     """One value for each row of `panel`, which holds month-end closes and the known items."""
     closes = history.drop_nulls("close")
     counts = pl.concat([_filed_counts(statements, closes), _quoted_counts(closes)], how="diagonal_relaxed")
-    counts = _with_base_shares(counts.sort("company_id", "priced_on", "filed", "date", maintain_order=True))
+    fresh = pl.col("month") - month_of(pl.col("date")) <= stale_months
+    counts = counts.filter(fresh).sort(
+        "company_id", "month", "priced_on", "filed", "date", maintain_order=True
+    )
+    counts = _with_base_shares(counts)
     unplaced = {"shares_outstanding": pl.col("base_shares").is_null()}
     counts = set_aside.blank(counts, "statements", "may be from before or after a split", unplaced)
 
-    size = pl.max_horizontal("total_assets", "revenue")
-    sizes = panel.select("company_id", "month", size=pl.when(size > 0).then(size))
+    rows = panel.select("company_id", "month", "adjusted_close", "segment", size=_size())
+    sizes = rows.select("company_id", "month", "size")
     counts = _judge(as_of(counts.drop_nulls("shares_outstanding"), sizes, "month"))
     for table in ("statements", "prices"):
         wrong = {"shares_outstanding": pl.col("wrong") & (pl.col("table") == table)}
@@ -44,19 +50,33 @@ def market_caps(
 
     # An old period's count, filed again, does not displace a newer period's.
     newest = pl.col("date").cum_max().over("company_id")
-    usable = counts.drop_nulls("shares_outstanding").filter(
-        pl.col("date") >= newest - pl.duration(days=MATCH_DAYS)
+    usable = (
+        counts.drop_nulls("shares_outstanding")
+        .filter(pl.col("date") >= newest - pl.duration(days=MATCH_DAYS))
+        .select("company_id", "month", "date", "base_shares", "valuation", _VOUCHED, counted_in="segment")
     )
-    usable = usable.select("company_id", "month", "base_shares", counted_on="date", counted_in="segment")
-    rows = as_of(panel.select("company_id", "month", "adjusted_close", "segment"), usable, "month")
-    fresh = pl.col("month") - month_of(pl.col("counted_on")) <= stale_months
+    cap = pl.col("adjusted_close") * pl.col("base_shares")
     comparable = pl.col("counted_in") == pl.col("segment")
-    cap = pl.when(fresh & comparable).then(pl.col("adjusted_close") * pl.col("base_shares"))
-    return rows.select(market_cap=cap).to_series()
+    # Statements may have come, or changed units, since the count was judged.
+    valuation = cap / pl.col("size")
+    sound = _is_plausible(valuation) | (apart(valuation, pl.col("valuation")) < UNIT_JUMP) | pl.col(_VOUCHED)
+    return as_of(rows, usable, "month").select(market_cap=pl.when(fresh & comparable & sound).then(cap))[:, 0]
+
+
+def _size() -> pl.Expr:
+    """The larger of total assets and revenue. Three times the largest other item stands in for assets."""
+    others = pl.col(item for item in ITEMS if item not in ("revenue", "cost_of_revenue")).abs()
+    size = pl.max_horizontal("revenue", pl.coalesce("total_assets", 3 * pl.max_horizontal(others)))
+    return pl.when(size > 0).then(size)
+
+
+def _is_plausible(valuation: pl.Expr) -> pl.Expr:
+    ceiling = pl.when(pl.col("size") > LARGE_SIZE).then(MAX_LARGE_VALUATION).otherwise(MAX_VALUATION)
+    return valuation.is_between(MIN_VALUATION, ceiling).fill_null(True)
 
 
 def _filed_counts(statements: pl.DataFrame, closes: pl.DataFrame) -> pl.DataFrame:
-    """Each statement's count, with the split factors at its period's end, its filing and the next close."""
+    """Each statement's count, with the split factors at its period's end, its filing and its close."""
     counts = statements.select(
         "company_id",
         "date",
@@ -64,24 +84,33 @@ def _filed_counts(statements: pl.DataFrame, closes: pl.DataFrame) -> pl.DataFram
         "dated",
         "month",
         "shares_outstanding",
-        vouched_shares_outstanding=vouched(statements, "shares_outstanding"),
+        vouched(statements, "shares_outstanding").alias(_VOUCHED),
         table=pl.lit("statements"),
     ).drop_nulls("shares_outstanding")
     at_end = closes.select("company_id", "date", at_end="split_factor")
     counts = as_of(counts.sort("company_id", "date", maintain_order=True), at_end, "date")
-    counts = counts.sort("company_id", "filed", maintain_order=True)
-    counts = as_of(counts, closes.select("company_id", filed="date", at_filing="split_factor"), "filed")
-    following = closes.select(
-        "company_id", "segment", "close", filed="date", priced_on="date", at_close="split_factor"
+    before = closes.select("company_id", filed="date", last_close="date", at_filing="split_factor")
+    counts = as_of(counts.sort("company_id", "filed", maintain_order=True), before, "filed")
+    counts = as_of(counts, closes.select("company_id", filed="date", next_close="date"), "filed", "forward")
+    counts = counts.with_columns(pl.col("at_end", "at_filing").fill_null(1.0))
+
+    # A count waits for the next close, which shows any split. Weekly prices may have no further close in
+    # the month; a count that has hardly changed then takes the last one.
+    base_shares = pl.col("shares_outstanding") / pl.col("at_filing")
+    takes_last = (
+        (apart(base_shares, previous(base_shares)) < SMALL_CHANGE).fill_null(True)
+        & (month_of(pl.col("last_close")) == pl.col("month"))
+        & month_of(pl.col("next_close")).ne_missing(pl.col("month"))
     )
+    priced = closes.select("company_id", "segment", "close", priced_on="date", at_close="split_factor")
     return (
-        as_of(counts, following, "filed", "forward")
-        .drop_nulls("priced_on")
+        counts.with_columns(priced_on=pl.when(takes_last).then("last_close").otherwise("next_close"))
+        .join(priced, on=["company_id", "priced_on"], maintain_order="left")
         .with_columns(
-            pl.col("at_end", "at_filing").fill_null(1.0),
             month=pl.max_horizontal("month", month_of(pl.col("priced_on"))),
+            at_filing=pl.when("dated").then("at_filing").otherwise("at_end"),
         )
-        .with_columns(at_filing=pl.when("dated").then("at_filing").otherwise("at_end"))
+        .drop("last_close", "next_close")
     )
 
 
@@ -94,7 +123,7 @@ def _quoted_counts(closes: pl.DataFrame) -> pl.DataFrame:
         "shares_outstanding",
         "segment",
         "close",
-        vouched_shares_outstanding=vouched(closes, "shares_outstanding"),
+        vouched(closes, "shares_outstanding").alias(_VOUCHED),
         table=pl.lit("prices"),
         dated=True,
         filed="date",
@@ -125,7 +154,7 @@ def _with_base_shares(counts: pl.DataFrame) -> pl.DataFrame:
             last.is_not_null()
             | (pl.col("at_close") == pl.col("at_filing"))
             | ~pl.col("dated")
-            | vouched(counts, "shares_outstanding")
+            | pl.col(_VOUCHED)
         )
         .then("at_filing")
     )
@@ -140,23 +169,23 @@ def _judge(counts: pl.DataFrame) -> pl.DataFrame:
     def accepted(value: pl.Expr) -> pl.Expr:
         return previous(pl.when(~pl.col("wrong")).then(value))
 
-    ceiling = pl.when(pl.col("size") > LARGE_SIZE).then(MAX_LARGE_VALUATION).otherwise(MAX_VALUATION)
-    plausible = valuation.is_between(MIN_VALUATION, ceiling).fill_null(True)
-    recent = pl.col("month") - accepted(pl.col("month")) <= MEMORY_MONTHS + 1
-    change = apart(shares, accepted(shares))
-    valuation_with_last_count = valuation * accepted(shares) / shares
+    plausible = _is_plausible(valuation)
+    recent = pl.col("month") - accepted(pl.col("month")) <= MEMORY_MONTHS
+    change, revaluation = shares / accepted(shares), apart(valuation, accepted(valuation))
+    like_a_typo = apart(change, 10 ** change.log10().round()) < 1.2
     explained = pl.any_horizontal(
-        apart(valuation, 1) * TIE < apart(valuation_with_last_count, 1),  # the last count was the wrong one
-        apart(valuation, accepted(valuation)) < 3,  # a merger, or a split that was not recorded
-        (change < UNIT_JUMP) & (apart(shares, previous(shares)) < 2),  # the next filing confirms it
+        apart(valuation, 1) * TIE < apart(valuation / change, 1),  # the last count was the wrong one
+        revaluation < 3,  # the price or the size moved with it: a merger, or a split that was not recorded
+        change.is_between(1, UNIT_JUMP) & ~like_a_typo,  # new shares, as when a shell takes a company public
+        (apart(change, 1) < UNIT_JUMP) & (apart(shares, previous(shares)) < 2),  # the next count confirms it
     )
     believed = (
-        pl.when(vouched(counts, "shares_outstanding"))
+        pl.when(pl.col(_VOUCHED))
         .then(True)
         .when(~recent.fill_null(False))
         .then(plausible)
-        .when(change < LARGE_CHANGE)
-        .then(plausible | (apart(valuation, accepted(valuation)) < LARGE_CHANGE).fill_null(False))
+        .when(apart(change, 1) < LARGE_CHANGE)
+        .then(plausible | (revaluation < 10).fill_null(False))
         .otherwise(plausible & explained.fill_null(False))
     )
     return settle(counts, "wrong", pl.lit(False), ~believed)

@@ -12,9 +12,26 @@ from .set_aside import SetAside, apart, previous, settle, vouched
 
 UNIT_JUMP = 200.0  # times; a change this large between filings is taken for other units
 PLAUSIBLE_VALUATION = 50.0  # market cap within this many times total assets, either way
-MEMORY_MONTHS = 12  # older values no longer speak against a new one, so a true change gets through
-MAX_IMBALANCE = 0.5  # minority interests and redeemable stock explain smaller gaps
+SHELL_CAP, TYPICAL_CAP = (
+    1e6,
+    300e6,
+)  # the second stands in for a market cap that is unknown or below the first
+MEMORY_MONTHS = 13  # older values no longer speak against a new one, so a true change gets through
+MAX_IMBALANCE = 0.5  # of total assets or liabilities, whichever is larger
+MAX_ITEM_JUMP = 100.0  # times an item's usual share of total assets
 
+# How many times total assets an item can truly be. Write-downs and windfalls stay below these.
+_WITHIN_ASSETS = ("cash", "receivables", "inventory", "current_assets", "ppe_net", "intangibles", "capex")
+_CEILINGS = dict.fromkeys(ITEMS, 3) | dict.fromkeys(_WITHIN_ASSETS, 1) | {"revenue": 5}
+# Debt is repaid and earnings pass through zero, so a tiny value says nothing about these.
+_MAY_VANISH = (
+    "short_term_debt",
+    "long_term_debt",
+    "current_liabilities",
+    "operating_income",
+    "net_income",
+    "operating_cash_flow",
+)
 _FILING = ("company_id", "period_end", "filed")
 _ASSETS = pl.col("total_assets")
 
@@ -44,67 +61,73 @@ def screen_statements(rows: pl.DataFrame, closes: pl.DataFrame, set_aside: SetAs
     rows = set_aside.blank(rows, "statements", "negative", negative)
     zero = {name: pl.col(name) <= 0 for name in ("total_assets", "shares_outstanding")}
     rows = set_aside.blank(rows, "statements", "zero or negative", zero)
-
-    rescaled = rows.join(_rescaled_filings(rows, closes), on=_FILING, how="left", maintain_order="left")[
-        "wrong"
-    ]
-    rows = set_aside.blank(
-        rows, "statements", "a filing in other units", dict.fromkeys(ITEMS, pl.lit(rescaled))
-    )
-    rows = set_aside.blank(rows, "statements", "out of scale with total assets", _rescaled_items(rows))
-
-    liabilities = pl.col("total_liabilities")
-    gap = (_ASSETS - liabilities - pl.col("equity")).abs() / pl.max_horizontal(_ASSETS, liabilities)
-    unbalanced = dict.fromkeys(("total_assets", "total_liabilities", "equity"), gap > MAX_IMBALANCE)
+    rescaled = dict.fromkeys(ITEMS, pl.lit(_in_other_units(rows, closes)))
+    rows = set_aside.blank(rows, "statements", "a filing in other units", rescaled)
+    rows = set_aside.blank(rows, "statements", "out of scale with total assets", _out_of_scale(rows))
+    unbalanced = dict.fromkeys(("total_assets", "total_liabilities", "equity"), pl.lit(_unbalanced(rows)))
     return set_aside.blank(rows, "statements", "a balance sheet far from balancing", unbalanced)
 
 
-def _rescaled_filings(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.DataFrame:
+def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.Series:
     """Filings whose total assets jump as a change of units would, unless market cap bears them out."""
     suspects = rows.filter((_ASSETS.max() / _ASSETS.min() >= UNIT_JUMP).over("company_id"))
-    shares = pl.col("shares_outstanding")
     filings = suspects.select(
         *_FILING,
         "month",
         "total_assets",
         vouched=vouched(rows, "total_assets"),
-        shares=shares.max().over(_FILING).forward_fill().over("company_id"),
+        shares=pl.col("shares_outstanding").max().over(_FILING).forward_fill().over("company_id"),
     ).drop_nulls("total_assets")
     filings = as_of(filings, closes.drop_nulls("close").select("company_id", "month", "close"), "month")
 
     def accepted(column: str) -> pl.Expr:
         return previous(pl.when(~pl.col("wrong")).then(column))
 
-    cap, growth = pl.col("shares") * pl.col("close"), _ASSETS / accepted("total_assets")
-    borne_out = apart(cap, _ASSETS) < pl.min_horizontal(
-        PLAUSIBLE_VALUATION, apart(cap, accepted("total_assets"))
-    )
-    shares_rescaled_too = (apart(pl.col("shares") / accepted("shares"), growth) < 2).fill_null(False)
+    cap = pl.col("shares") * pl.col("close")
+    cap = pl.when(cap > SHELL_CAP).then(cap).otherwise(TYPICAL_CAP)
+    growth = _ASSETS / accepted("total_assets")
+    nearest = pl.min_horizontal(PLAUSIBLE_VALUATION, apart(cap, accepted("total_assets")))
+    shares_rescaled_too = apart(pl.col("shares") / accepted("shares"), growth) < 2
     wrong = (
         (apart(growth, 1) >= UNIT_JUMP)
-        & (pl.col("month") - accepted("month") <= MEMORY_MONTHS + 1)
-        & (~borne_out.fill_null(False) | shares_rescaled_too)
+        & (pl.col("month") - accepted("month") <= MEMORY_MONTHS)
+        & ((apart(cap, _ASSETS) >= nearest) | shares_rescaled_too)
         & ~pl.col("vouched")
     )
     judged = settle(filings, "wrong", pl.lit(False), wrong.fill_null(False))
-    return judged.filter("wrong").select(*_FILING, "wrong").unique()
+    verdicts = judged.filter("wrong").select(*_FILING, "wrong").unique()
+    return rows.select(_FILING).join(verdicts, on=_FILING, how="left", maintain_order="left")["wrong"]
 
 
-def _rescaled_items(rows: pl.DataFrame) -> dict[str, pl.Expr]:
+def _out_of_scale(rows: pl.DataFrame) -> dict[str, pl.Expr]:
     """Single items whose share of total assets is far from the company's usual one."""
     assets = rows.select(_ASSETS.max().over(_FILING).forward_fill().over("company_id")).to_series()
     share = pl.col("share")
     usual = share.shift().rolling_median(5, min_samples=1).over("company_id")
-    too_large = (share > 1) & (share > (100 * usual).fill_null(100).clip(upper_bound=100))
+    jumps = share > MAX_ITEM_JUMP * usual.fill_null(1).clip(upper_bound=1)
     # Revenue can truly collapse, so only a fall close to a thousandth or a millionth counts.
-    too_small = (usual > 0.05) & ((apart(share * 1e3, usual) < 1.5) | (apart(share * 1e6, usual) < 3))
+    shrinks = (usual > 0.05) & ((apart(share * 1e3, usual) < 1.5) | (apart(share * 1e6, usual) < 3))
 
     tests = {}
     for item in ITEMS:
-        yearly = pl.col(item) * 12 / pl.col("period_months") if item in FLOWS else pl.col(item)
-        shares = rows.select("company_id", share=yearly.abs() / assets).with_row_index().filter(share > 0)
-        wide = (share.max() > 100 * share.min()) | (share.max() > 100)
-        wrong = too_large | too_small if item in UNSIGNED_ITEMS else too_large
-        positions = shares.filter(wide.over("company_id")).filter(wrong)["index"]
+        value = pl.col(item).abs() / assets
+        yearly = value * 12 / pl.col("period_months") if item in FLOWS else value
+        is_huge = value > _CEILINGS[item]
+        is_tiny = (yearly < 0.01) & (item not in _MAY_VANISH)
+        shares = rows.select("company_id", share=yearly, huge=is_huge, tiny=is_tiny).with_row_index()
+        suspects = shares.filter(share > 0).filter((pl.col("huge") | pl.col("tiny")).any().over("company_id"))
+        positions = suspects.filter((pl.col("huge") & jumps) | (pl.col("tiny") & shrinks))["index"]
         tests[item] = pl.lit(pl.repeat(False, rows.height, eager=True).scatter(positions, True))
     return tests
+
+
+def _unbalanced(rows: pl.DataFrame) -> pl.Series:
+    """Assets far from liabilities plus equity.
+
+    An excess of assets that a later filing repeats is redeemable stock or minority interests, and is kept.
+    """
+    liabilities, month = pl.col("total_liabilities"), pl.col("month")
+    gap = (_ASSETS - liabilities - pl.col("equity")) / pl.max_horizontal(_ASSETS, liabilities)
+    excess = gap > MAX_IMBALANCE
+    since = pl.when(excess & ~previous(excess).fill_null(False)).then(month).forward_fill()
+    return rows.select((gap < -MAX_IMBALANCE) | (excess & (month == since))).to_series()
