@@ -5,8 +5,10 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -46,6 +48,26 @@ class Sheet:
         return SteelyardError(f"{self.source}, row {row}, column {column}: {problem}")
 
 
+@dataclass(frozen=True)
+class Grid:
+    """The cells below a header row, before their columns are named."""
+
+    source: str
+    header: Sequence[str]
+    cells: pl.DataFrame
+    first_row: int
+    above: Sequence[str] = ()  # the row before the header
+    delimiter: str = ","
+
+    def sheet(self, layout: Layout) -> Sheet:
+        cells = _name_columns(self.cells, self.header, self.source, self.first_row)
+        return Sheet(self.source, layout, cells, self.delimiter)
+
+
+# How many of a row's cells are headings that the caller knows.
+HeaderScore = Callable[[Sequence[str]], int]
+
+
 def is_table_file(path: Path) -> bool:
     """Whether a file has a readable ending and is neither hidden nor a spreadsheet's lock file."""
     return path.name.lower().endswith(_ENDINGS) and not path.name.startswith((".", "~$"))
@@ -54,7 +76,7 @@ def is_table_file(path: Path) -> bool:
 def read_sheets(path: Path) -> list[Sheet]:
     """The plain tables in a file: none if neither it nor a worksheet is named after one."""
     layout = _layout_named(path.name.split(".")[0])
-    try:
+    with _refusing_unreadable(path):
         if path.suffix.lower() in _WORKBOOKS:
             check_size(path)
             return list(_read_workbook(path, layout))
@@ -63,7 +85,29 @@ def read_sheets(path: Path) -> list[Sheet]:
         check_size(path)
         if path.suffix.lower() == ".parquet":
             return [sheet_of(pl.read_parquet(path, glob=False), str(path), layout)]
-        return [_read_csv(path, layout)]
+        if (grid := _read_csv(path, partial(_known_names, layout=layout))) is None:
+            raise _no_header(str(path), layout)
+        return [grid.sheet(layout)]
+
+
+def read_grids(path: Path, score: HeaderScore) -> list[Grid]:
+    """A vendor's file, whatever its name: a grid for each table in it whose header `score` knows."""
+    with _refusing_unreadable(path):
+        check_size(path)
+        if path.suffix.lower() == ".parquet":
+            frame = pl.read_parquet(path, glob=False)
+            return [Grid(str(path), frame.columns, frame, first_row=1)] if score(frame.columns) else []
+        if path.suffix.lower() not in _WORKBOOKS:
+            return [grid] if (grid := _read_csv(path, score)) else []
+        workbook = CalamineWorkbook.from_path(path)
+        grids = (_read_worksheet(workbook, name, path, score) for name in workbook.sheet_names)
+        return [grid for grid in grids if grid]
+
+
+@contextmanager
+def _refusing_unreadable(path: Path) -> Iterator[None]:
+    try:
+        yield
     except UnicodeDecodeError as error:
         raise SteelyardError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except _UNREADABLE as error:
@@ -80,13 +124,14 @@ def _layout_named(name: str) -> Layout | None:
     return LAYOUTS.get(match[1]) if match else None
 
 
-def _read_csv(path: Path, layout: Layout) -> Sheet:
+def _read_csv(path: Path, score: HeaderScore) -> Grid | None:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as text:
         lines = text.read(2**17).split("\n")[:_TITLE_ROWS]
     splits = {mark: [next(csv.reader([line], delimiter=mark)) for line in lines] for mark in ",;\t|"}
-    delimiter = max(splits, key=lambda mark: max(_known_names(row, layout) for row in splits[mark]))
-    header_at = _find_header(splits[delimiter], str(path), layout)
+    delimiter = max(splits, key=lambda mark: max(map(score, splits[mark])))
+    if (header_at := _find_header(splits[delimiter], score)) is None:
+        return None
     header = splits[delimiter][header_at]
     check_shape(str(path), 0, len(header))
     positions = [str(position) for position in range(len(header))]
@@ -119,8 +164,8 @@ def _read_csv(path: Path, layout: Layout) -> Sheet:
             f"{path}, row {ragged[-1].number}: {ragged[-1].actual_columns} cells, but the header has "
             f"{len(header)}. Is the file cut short, or does that row hold a note or a stray {delimiter!r}?"
         ) from error
-    cells = _name_columns(pl.DataFrame(table.slice(1)), header, str(path), first_row=header_at + 2)
-    return Sheet(str(path), layout, cells, delimiter)
+    above = splits[delimiter][header_at - 1] if header_at else ()
+    return Grid(str(path), header, pl.DataFrame(table.slice(1)), header_at + 2, above, delimiter)
 
 
 def _read_workbook(path: Path, file_layout: Layout | None) -> Iterator[Sheet]:
@@ -130,18 +175,26 @@ def _read_workbook(path: Path, file_layout: Layout | None) -> Iterator[Sheet]:
     for name in workbook.sheet_names:
         if (layout := _layout_named(name) or file_layout) is None:
             continue
-        source = f"{path} [{name}]"
-        values = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        rows = [[_cell_text(value) for value in row] for row in values]
-        if not _layout_named(name) and not any(_known_names(row, layout) > 1 for row in rows[:_TITLE_ROWS]):
-            continue
-        header_at = _find_header(rows, source, layout)
-        schema = {str(position): pl.String for position in range(len(rows[header_at]))}
-        frame = pl.DataFrame(rows[header_at + 1 :], schema, orient="row")
-        found = True
-        yield Sheet(source, layout, _name_columns(frame, rows[header_at], source, first_row=header_at + 2))
+        score = partial(_known_names, layout=layout)
+        grid = _read_worksheet(workbook, name, path, score)
+        if grid and (_layout_named(name) or score(grid.header) > 1):
+            found = True
+            yield grid.sheet(layout)
+        elif _layout_named(name):
+            raise _no_header(f"{path} [{name}]", layout)
     if file_layout and not found:
         raise _no_header(str(path), file_layout)
+
+
+def _read_worksheet(workbook: CalamineWorkbook, name: str, path: Path, score: HeaderScore) -> Grid | None:
+    values = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows = [[_cell_text(value) for value in row] for row in values]
+    if (header_at := _find_header(rows, score)) is None:
+        return None
+    schema = {str(position): pl.String for position in range(len(rows[header_at]))}
+    frame = pl.DataFrame(rows[header_at + 1 :], schema, orient="row")
+    above = rows[header_at - 1] if header_at else ()
+    return Grid(f"{path} [{name}]", rows[header_at], frame, header_at + 2, above)
 
 
 def _cell_text(value: object) -> str:
@@ -159,11 +212,9 @@ def _known_names(row: Iterable[str], layout: Layout) -> int:
     return sum(_column_name(cell) in layout.columns for cell in row)
 
 
-def _find_header(rows: Iterable[Sequence[str]], source: str, layout: Layout) -> int:
-    known = [_known_names(row, layout) for row in islice(rows, _TITLE_ROWS)]
-    if not any(known):
-        raise _no_header(source, layout)
-    return known.index(max(known))
+def _find_header(rows: Iterable[Sequence[str]], score: HeaderScore) -> int | None:
+    known = [score(row) for row in islice(rows, _TITLE_ROWS)]
+    return known.index(max(known)) if any(known) else None
 
 
 def _no_header(source: str, layout: Layout) -> SteelyardError:
