@@ -6,13 +6,14 @@ import typer
 
 from ...core.errors import SteelyardError
 from ...core.progress import note
-from . import intake, simulating
+from . import auditing, intake, simulating
 from .common import WorkspaceOption
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in (
     simulating,
     intake,
+    auditing,
 ):
     app.add_typer(module.commands)
 
