@@ -4,7 +4,7 @@ BIN := .venv/bin
 STEELYARD := $(BIN)/steelyard
 FOLDERS := core ingest panel feature_repo validation training serving pipeline
 
-.PHONY: install demo ingest materialize validate train score test lint
+.PHONY: install demo ingest materialize validate train score monthly status test lint
 .NOTPARALLEL:
 
 install: .venv/installed
@@ -15,12 +15,15 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-demo materialize validate train score: install
+demo materialize validate train score status: install
 	@$(STEELYARD) $@
 
 ingest: install
 	@$(if $(DATA),,$(error Name your files: make ingest DATA=path/to/folder))
 	@$(STEELYARD) ingest "$(DATA)" $(if $(SOURCE),--source "$(SOURCE)")
+
+monthly: install
+	@$(STEELYARD) monthly $(if $(DATA),"$(DATA)") $(if $(SOURCE),--source "$(SOURCE)")
 
 test: install
 	$(BIN)/pytest

@@ -17,7 +17,7 @@ from .errors import SteelyardError
 from .files import fingerprint, read_record, write_bytes, write_record
 
 MODEL_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"
-_REMEDY = "Run `steelyard train`, then `steelyard models promote` with the new model's id."
+RETRAIN = "Run `steelyard train`, then `steelyard models promote` with the new model's id."
 
 
 class Prediction(NamedTuple):
@@ -69,11 +69,11 @@ def model_ids(models: Path) -> list[str]:
 
 
 def read_manifest(models: Path, model_id: str) -> Manifest:
-    return read_record(models / model_id / MANIFEST_FILE, Manifest, _REMEDY)
+    return read_record(models / model_id / MANIFEST_FILE, Manifest, RETRAIN)
 
 
 def load_model(models: Path, manifest: Manifest) -> OnnxModel:
     path = models / manifest.id / MODEL_FILE
     if not path.is_file() or fingerprint(graph := path.read_bytes()) != manifest.onnx_fingerprint:
-        raise SteelyardError(f"{path} is missing or damaged. {_REMEDY}")
+        raise SteelyardError(f"{path} is missing or damaged. {RETRAIN}")
     return OnnxModel(graph)

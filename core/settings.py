@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -45,6 +45,10 @@ class Settings(Section):
     universe: UniverseSettings = UniverseSettings()
     model: ModelSettings = ModelSettings()
     online: OnlineSettings = OnlineSettings()
+
+    def of_release(self) -> dict[str, Any]:
+        """The settings that features and labels depend on."""
+        return self.model_dump(include={"data": True, "universe": True, "model": {"horizon_months"}})
 
     def to_toml(self) -> str:
         lines = ["# Steelyard settings. A key that is left out takes its default."]

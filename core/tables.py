@@ -97,6 +97,10 @@ EXTRAS = Layout(
 LAYOUTS = {layout.name: layout for layout in (COMPANIES, STATEMENTS, PRICES, INDEX, EXTRAS)}
 
 
+def empty_tables() -> Tables:
+    return {name: layout.empty() for name, layout in LAYOUTS.items()}
+
+
 def company_ids(tables: Tables) -> pl.Series:
     """Every id in any table, sorted."""
     ids = [table["company_id"].unique() for table in tables.values() if "company_id" in table]

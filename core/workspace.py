@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from .errors import SteelyardError
 from .files import fingerprint, parquet_bytes, read_record, write_bytes, write_record, write_text
 from .settings import Settings, read_toml
-from .tables import LAYOUTS, Tables
+from .tables import LAYOUTS, Tables, empty_tables
 
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "steelyard.toml"
@@ -38,6 +38,7 @@ class State(_Format):
     registry: str | None = None  # fingerprint of Feast's registry and the views put in it
     model: str | None = None
     earlier_models: list[str] = []  # those that served before, for rolling back
+    demo: bool = False  # whether all that it holds is the demo's
 
 
 class Workspace:
@@ -96,11 +97,16 @@ class Workspace:
 
     def read_tables(self) -> Tables:
         """Every plain table; one that was never ingested is empty."""
+        return empty_tables() | {
+            name: pl.read_parquet(content) for name, content in self.table_files().items()
+        }
+
+    def table_files(self) -> dict[str, bytes]:
+        """The stored tables' files, checked for damage."""
         while True:
             marks = self.state.tables
             try:
-                stored = {name: self._read_table(name, mark) for name, mark in marks.items()}
-                return {name: layout.empty() for name, layout in LAYOUTS.items()} | stored
+                return {name: self._table_content(name, mark) for name, mark in marks.items()}
             except SteelyardError:
                 if self.state.tables == marks:  # else an ingest has replaced them meanwhile
                     raise
@@ -119,11 +125,11 @@ class Workspace:
             for replaced in set(self._tables.glob(f"*{name}-{'?' * 16}.parquet*")) - current:
                 replaced.unlink()
 
-    def _read_table(self, name: str, mark: str) -> pl.DataFrame:
+    def _table_content(self, name: str, mark: str) -> bytes:
         path = self._table_file(name, mark)
         try:
             if fingerprint(content := path.read_bytes()) == mark:
-                return pl.read_parquet(content)
+                return content
         except FileNotFoundError:
             pass
         raise SteelyardError(f"{path} is missing or damaged. {_RESTORE}")

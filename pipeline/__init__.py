@@ -2,7 +2,32 @@
 
 from ..core.errors import SteelyardError
 from .auditing import audit
+from .demonstration import demo
+from .exporting import export_features, export_panel
 from .intake import ingest
+from .modelling import compare, models, promote, roll_back, train
+from .monthly_run import monthly
+from .overview import status
+from .publishing import materialize, validate
+from .scoring import score
 from .simulating import simulate
 
-__all__ = ["SteelyardError", "audit", "ingest", "simulate"]
+__all__ = [
+    "SteelyardError",
+    "audit",
+    "compare",
+    "demo",
+    "export_features",
+    "export_panel",
+    "ingest",
+    "materialize",
+    "models",
+    "monthly",
+    "promote",
+    "roll_back",
+    "score",
+    "simulate",
+    "status",
+    "train",
+    "validate",
+]

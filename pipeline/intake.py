@@ -9,8 +9,9 @@ import polars as pl
 from ..core.errors import SteelyardError
 from ..core.months import first_day, parse_month
 from ..core.progress import step
-from ..core.tables import LAYOUTS, Tables
+from ..core.tables import LAYOUTS, Tables, empty_tables
 from ..core.workspace import Workspace, WorkspaceLike
+from .demo_folder import move_demo_aside
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,12 +28,15 @@ def ingest(data: Data, source: str = "tables", workspace: WorkspaceLike = None) 
 
     workspace = Workspace(workspace)
     with workspace.locked("ingest"):
-        stored = workspace.read_tables()
+        state = workspace.state
+        stored = empty_tables() if state.demo else workspace.read_tables()
         with step("Reading"):
             new = _read(data, source, stored)
-        published = workspace.state.published_through
+        published = state.published_through
         with step("Storing"):
             merged = merge_tables(stored, new, first_day(parse_month(published) + 1) if published else None)
+            if state.demo:
+                move_demo_aside(workspace)
             workspace.write_tables(merged)
     counts = [
         (name, new[name].height, table.height - stored[name].height, table.height)

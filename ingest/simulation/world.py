@@ -80,7 +80,7 @@ class World:
 
         volatility = 0.08 * random.lognormal(0, 0.3, (self.companies, 1))
         own = random.standard_normal(shape)
-        own[:, 1:] += signal[:, :-1]
+        own[:, 1:] += np.asarray(signal)[:, :-1]
         self.market_return = market = random.normal(0.006, 0.04, self.months)
         sectors = random.normal(0, 0.015, (len(SECTORS), self.months))
         self.log_return = market + sectors[self.sector] + volatility * own

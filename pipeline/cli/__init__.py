@@ -6,13 +6,16 @@ import typer
 
 from ...core.errors import SteelyardError
 from ...core.progress import note
-from . import auditing, intake, simulating
+from . import auditing, intake, modelling, publishing, scoring, simulating
 from .common import WorkspaceOption
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in (
     simulating,
     intake,
+    publishing,
+    modelling,
+    scoring,
     auditing,
 ):
     app.add_typer(module.commands)

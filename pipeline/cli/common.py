@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ...core.tables import SIMULATED_NOTICE
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -15,7 +17,11 @@ _console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def _given_before_or_after(context: typer.Context, value: Path | None) -> Path | None:
-    return value or context.find_root().params.get("workspace")
+    return (
+        value
+        or (context.parent.params.get("workspace") if context.parent else None)
+        or context.find_root().params.get("workspace")
+    )
 
 
 WorkspaceOption = Annotated[
@@ -27,6 +33,14 @@ WorkspaceOption = Annotated[
     ),
 ]
 OutOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a .csv or .parquet file.")]
+TrialsOption = Annotated[
+    int | None, typer.Option(min=0, metavar="N", help="Optuna trials; 0 takes the default hyperparameters.")
+]
+
+
+def show_if_simulated(simulated: bool) -> None:
+    if simulated:
+        show(SIMULATED_NOTICE)
 
 
 def show(message: str) -> None:

@@ -8,8 +8,18 @@ import typer
 from ... import pipeline
 from ...core.tables import SIMULATED_NOTICE
 from .common import WorkspaceOption, show
+from .scoring import show_ranking
 
 commands = typer.Typer()
+
+
+@commands.command()
+def demo(workspace: WorkspaceOption = None) -> None:
+    """Simulate a small market and run everything on it."""
+    ranking = pipeline.demo(workspace)
+    show(SIMULATED_NOTICE)
+    show_ranking(ranking)
+    show(f"The demo is in {ranking.attrs['workspace']}. Next: steelyard status, or ingest your own data.")
 
 
 @commands.command()

@@ -1,0 +1,30 @@
+"""Historical features through Feast."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+from feast import FeatureStore
+
+from ...core.errors import SteelyardError
+from ...core.workspace import Workspace
+from ..releases import REBUILD
+from .objects import SERVICE
+
+_ROWS_AT_ONCE = 1_000_000  # bounds the memory of DuckDB's join
+
+
+def historical_features(workspace: Workspace, entities: pl.DataFrame, names: list[str]) -> np.ndarray:
+    """One row of float32 for each row of `entities` (company_id, month, event_timestamp)."""
+    keys = entities.select("company_id", "month", "event_timestamp").with_row_index("position")
+    values = np.full((keys.height, len(names)), np.nan, np.float32)
+    with warnings.catch_warnings(action="ignore"):
+        store = FeatureStore(repo_path=str(workspace.root))
+        service = store.get_feature_service(SERVICE)
+        for part in keys.iter_slices(_ROWS_AT_ONCE):
+            found = pl.DataFrame(store.get_historical_features(part.to_pandas(), service).to_arrow())
+            for rows in found.iter_slices(4096):  # Feast returns rows in any order
+                values[rows["position"].to_numpy()] = rows.select(names).to_numpy()
+    if np.isnan(values.sum()):
+        raise SteelyardError(f"Feast's offline store lacks some of the published features. {REBUILD}")
+    return values

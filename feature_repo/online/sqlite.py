@@ -1,0 +1,79 @@
+"""The online store in one SQLite file. Its write-ahead log lets readers go on during a write."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...core.errors import SteelyardError
+from .backend import DamagedStoreError
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS rows (segment TEXT, key TEXT, value BLOB, UNIQUE (segment, key))"
+_READ = "SELECT key, value FROM rows WHERE segment = ?"
+
+
+class SqliteBackend:
+    def __init__(self, path: Path) -> None:
+        self.location = str(path)
+        self._path = path
+        self._thread = threading.local()
+
+    def read(self, segment: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
+        if not self._path.exists():
+            return {}
+        with self._connected() as database:
+            if keys is None:
+                return dict(database.execute(_READ, [segment]))
+            query = f"{_READ} AND key IN (SELECT value FROM json_each(?))"
+            return dict(database.execute(query, [segment, json.dumps(keys)]))
+
+    def write(self, segment: str, rows: Mapping[str, bytes]) -> None:
+        with self._connected() as database, database:
+            database.execute("DELETE FROM rows WHERE segment = ?", [segment])
+            database.executemany(
+                "INSERT INTO rows VALUES (?, ?, ?)", ((segment, *row) for row in rows.items())
+            )
+
+    def segments(self) -> set[str]:
+        with self._connected() as database:
+            return {segment for (segment,) in database.execute("SELECT DISTINCT segment FROM rows")}
+
+    def repair(self) -> None:
+        try:
+            with self._connected() as database:
+                if database.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
+                    return
+        except DamagedStoreError:
+            pass
+        self._disconnect()
+        for ending in ("-wal", "-shm", ""):
+            Path(f"{self._path}{ending}").unlink(missing_ok=True)
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        """This thread's connection. A fork, or a file that was rebuilt, gets a new one."""
+        try:
+            if getattr(self._thread, "opened", None) != self._identity():
+                self._disconnect()
+                self._thread.database = database = sqlite3.connect(self._path, timeout=30)
+                database.execute("PRAGMA journal_mode = WAL")
+                database.execute(_SCHEMA)
+                self._thread.opened = self._identity()
+            yield self._thread.database
+        except sqlite3.DatabaseError as error:
+            self._disconnect()
+            trouble = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if trouble.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                raise DamagedStoreError(self.location) from error
+            raise SteelyardError(f"Cannot use the online store {self.location}: {error}.") from error
+
+    def _identity(self) -> tuple[int, int | None]:
+        return os.getpid(), self._path.stat().st_ino if self._path.exists() else None
+
+    def _disconnect(self) -> None:
+        if database := vars(self._thread).get("database"):
+            database.close()
+        vars(self._thread).clear()

@@ -1,0 +1,113 @@
+"""Building features, validating them, and publishing them offline and online."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from ..core.errors import SteelyardError
+from ..core.files import file_fingerprint, fingerprint
+from ..core.months import format_month
+from ..core.progress import step
+from ..core.workspace import Workspace, WorkspaceLike
+from ..feature_repo.catalogue import VIEWS
+from ..feature_repo.compute import compute_features
+from ..feature_repo.releases import Release, prune_releases, whole_release, write_release
+from ..feature_repo.repo import ensure_repo
+from ..panel.corrections import read_corrections
+from ..serving.live import go_live
+from .building import companies_as_of, corrected_tables, panel_as_of
+
+if TYPE_CHECKING:
+    from ..validation.gate import Candidate, Verdict
+
+_CODE_OF_A_RELEASE = ("core", "panel", "feature_repo", "validation", "pipeline")
+
+
+@dataclass(frozen=True)
+class Published:
+    month: str
+    release: str
+    simulated: bool
+    companies: int  # in the month's universe
+    rows: int  # company-months in all
+    changes: str  # how much history differs from the last release
+    report: Path
+
+
+def materialize(as_of: str | None = None, workspace: WorkspaceLike = None) -> Published:
+    """Publish features up to `as_of` (YYYY-MM), else the last complete month, if they pass the gate."""
+    workspace = Workspace(workspace)
+    with workspace.locked("materialize"):
+        state, inputs = workspace.state, _inputs(workspace, as_of)
+        release = whole_release(workspace)
+        if release and state.built_from == inputs:
+            changes = "Nothing has changed since the last release."
+        else:
+            release, changes = _new_release(workspace, as_of, previous=release)
+        with step("Publishing"):
+            ensure_repo(workspace, release.record.views)
+            go_live(workspace, release, state.model, built_from=inputs)
+            if release.record.id != state.release:  # a reader may still be in the one before
+                prune_releases(workspace, keep={release.record.id, state.release})
+        record = release.record
+        counts = release.scan("labels").select((pl.col("month") == record.month).sum(), pl.len())
+        members, rows = counts.collect().row(0)
+        report = workspace.reports / "validation" / "index.html"
+        return Published(record.month, record.id, record.simulated, members, rows, changes, report)
+
+
+def validate(as_of: str | None = None, workspace: WorkspaceLike = None) -> "Verdict":
+    """Run the gate and write its report, without publishing."""
+    workspace = Workspace(workspace)
+    with workspace.locked("validate"):
+        return _validated(workspace, as_of, whole_release(workspace))[1]
+
+
+def refusal(verdict: "Verdict") -> str:
+    failures = "".join(f"\n  - {failure}" for failure in verdict.failures)
+    return f"Validation failed, so nothing was published.{failures}\nReport: {verdict.report}"
+
+
+def _validated(
+    workspace: Workspace, as_of: str | None, previous: Release | None
+) -> tuple["Candidate", "Verdict"]:
+    tables = corrected_tables(workspace, needed=("companies", "statements", "prices"))
+    panel = panel_as_of(workspace, tables, as_of)
+    with step("Computing features"):
+        features = compute_features(panel.rows, workspace.settings.data.carry_months)
+    with step("Validating"):
+        from ..validation.gate import Candidate, run_gate
+
+        before = previous.features() if previous else None
+        candidate = Candidate(tables, panel, features, VIEWS, before, read_corrections(workspace.corrections))
+        return candidate, run_gate(candidate, workspace)
+
+
+def _new_release(workspace: Workspace, as_of: str | None, previous: Release | None) -> tuple[Release, str]:
+    candidate, verdict = _validated(workspace, as_of, previous)
+    if not verdict.passed:
+        raise SteelyardError(refusal(verdict))
+    panel = candidate.panel
+    if candidate.features["month"].max() != panel.last_month:
+        raise SteelyardError(
+            f"No company is in the universe in {format_month(panel.last_month)}. See {verdict.report}"
+        )
+    with step("Writing the release"):
+        labels = panel.rows.select("company_id", "month", "forward_return", "label").filter(
+            panel.rows["in_universe"]
+        )
+        companies = companies_as_of(candidate.tables, panel)
+        return write_release(
+            workspace, candidate.views, candidate.features, labels, companies
+        ), verdict.changes
+
+
+def _inputs(workspace: Workspace, as_of: str | None) -> str:
+    """A fingerprint of all that a release and its verdict depend on, Steelyard's own code included."""
+    package = Path(__file__).parents[1]
+    code = sorted(file for folder in _CODE_OF_A_RELEASE for file in (package / folder).rglob("*.py"))
+    files = [workspace.corrections, workspace.root / "expectations.toml", *code]
+    given = (workspace.state.tables, workspace.settings.of_release(), as_of)
+    return fingerprint(str(given), *map(file_fingerprint, files))
