@@ -8,9 +8,9 @@ from ..core.progress import step
 from ..core.tables import LAYOUTS, Tables
 from ..core.workspace import Workspace
 from ..panel.build import Panel, build_panel
-from ..panel.classification import gics_sector
 from ..panel.corrections import corrected, read_corrections
 from ..panel.prices import last_finished_month
+from ..panel.sectors import sector, sectors_of
 from ..panel.universe import valid_month
 
 
@@ -38,13 +38,20 @@ def panel_as_of(workspace: Workspace, tables: Tables, as_of: str | None) -> Pane
         return build_panel(tables, workspace.settings, month)
 
 
+def labels_of(tables: Tables, panel: Panel) -> pl.DataFrame:
+    """For each universe month: what followed it, and what the backtest groups by."""
+    columns = "company_id", "month", "forward_return", "label", "market_cap"
+    members = panel.rows.select(columns).filter(panel.rows["in_universe"])
+    return members.with_columns(sectors_of(members, tables["companies"]))
+
+
 def companies_as_of(tables: Tables, panel: Panel) -> pl.DataFrame:
     """Every company known by the last month: its names and sector then, and why it is out if it is."""
     facts = (
         tables["companies"]
         .filter(valid_month() <= panel.last_month)
         .unique("company_id", keep="last", maintain_order=True)
-        .select("company_id", "ticker", "name", sector=gics_sector())
+        .select("company_id", "ticker", "name", sector())
     )
     is_now = pl.col("month") == panel.last_month
     standing = panel.rows.group_by("company_id").agg(

@@ -17,7 +17,7 @@ from ..feature_repo.releases import Release, prune_releases, whole_release, writ
 from ..feature_repo.repo import ensure_repo
 from ..panel.corrections import read_corrections
 from ..serving.live import go_live
-from .building import companies_as_of, corrected_tables, panel_as_of
+from .building import companies_as_of, corrected_tables, labels_of, panel_as_of
 
 if TYPE_CHECKING:
     from ..validation.gate import Candidate, Verdict
@@ -95,10 +95,7 @@ def _new_release(workspace: Workspace, as_of: str | None, previous: Release | No
             f"No company is in the universe in {format_month(panel.last_month)}. See {verdict.report}"
         )
     with step("Writing the release"):
-        labels = panel.rows.select("company_id", "month", "forward_return", "label").filter(
-            panel.rows["in_universe"]
-        )
-        companies = companies_as_of(candidate.tables, panel)
+        labels, companies = labels_of(candidate.tables, panel), companies_as_of(candidate.tables, panel)
         return write_release(
             workspace, candidate.views, candidate.features, labels, companies
         ), verdict.changes
