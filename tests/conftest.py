@@ -1,8 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
+from steelyard import pipeline
+from steelyard.core.workspace import Workspace
+from steelyard.ingest.simulation import simulate_market
 from steelyard.pipeline.cli import main
 
 
@@ -30,3 +34,29 @@ def cli(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+QUICK_SETTINGS = "[model]\ntrials = 0\nmax_epochs = 2\nensemble_size = 2\n"
+
+
+@pytest.fixture(scope="session")
+def market():
+    """A small simulated market that ends in 2024-12."""
+    return simulate_market(companies=60, months=84, seed=3)
+
+
+@pytest.fixture(scope="session")
+def _trained(market, tmp_path_factory):
+    root = tmp_path_factory.mktemp("trained")
+    (root / "steelyard.toml").write_text(QUICK_SETTINGS)
+    pipeline.ingest(market.tables, workspace=root)
+    pipeline.materialize("2024-06", root)
+    pipeline.train(workspace=root)
+    pipeline.score(workspace=root)
+    return root
+
+
+@pytest.fixture
+def trained(_trained, tmp_path):
+    """A workspace of the test's own: all of `market` ingested; 2024-06 published, trained on and scored."""
+    return Workspace(shutil.copytree(_trained, tmp_path / "trained"))
