@@ -1,5 +1,6 @@
 """The settings in a workspace's `steelyard.toml`."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,12 +28,18 @@ class UniverseSettings(Section):
     index_base: float = Field(1073.87, gt=0, description="The S&P 500's close for January 2010")
 
 
+class FeatureSettings(Section):
+    extended: bool = Field(False, description="Add volatility, EV yield, dividend yield, size and sector")
+    extras: bool = Field(False, description="Add the columns of your extras table")
+
+
 class ModelSettings(Section):
     horizon_months: int = Field(12, ge=1, le=120, description="How far ahead the label looks")
     trials: int = Field(20, ge=0, description="Optuna trials; 0 uses the default hyperparameters")
     max_epochs: int = Field(30, ge=1, description="The longest that one fit may run")
     patience: int = Field(4, ge=1, description="Stop after this many epochs without a better validation loss")
     ensemble_size: int = Field(3, ge=1, le=50, description="Networks averaged, each from its own seed")
+    by_sector: bool = Field(False, description="A model for each sector; turns on features.extended")
     seed: int = Field(0, ge=0, lt=2**31, description="The same data and seed give the same model")
 
 
@@ -43,19 +50,26 @@ class OnlineSettings(Section):
 class Settings(Section):
     data: DataSettings = DataSettings()
     universe: UniverseSettings = UniverseSettings()
+    features: FeatureSettings = FeatureSettings()
     model: ModelSettings = ModelSettings()
     online: OnlineSettings = OnlineSettings()
 
+    @property
+    def extended(self) -> bool:
+        """Whether the `extended` view is in use: sector models find a company's sector in it."""
+        return self.features.extended or self.model.by_sector
+
     def of_release(self) -> dict[str, Any]:
         """The settings that features and labels depend on."""
-        return self.model_dump(include={"data": True, "universe": True, "model": {"horizon_months"}})
+        kept = self.model_dump(include={"data": True, "universe": True, "model": {"horizon_months"}})
+        return kept | {"features": {"extended": self.extended, "extras": self.features.extras}}
 
     def to_toml(self) -> str:
         lines = ["# Steelyard settings. A key that is left out takes its default."]
         for name, section in self:
             lines += ["", f"[{name}]"]
             for key, field in type(section).model_fields.items():
-                lines.append(f"{key} = {getattr(section, key)}  # {field.description}")
+                lines.append(f"{key} = {json.dumps(getattr(section, key))}  # {field.description}")
         return "\n".join(lines) + "\n"
 
 

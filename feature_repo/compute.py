@@ -1,31 +1,36 @@
 """The panel to the catalogue's features, for universe months."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from ..core.tables import ITEMS
-from .catalogue import FEATURE_NAMES, FLAGS, MEASURED, MOMENTUM_MONTHS, Feature
+from .catalogue import FEATURE_NAMES, MEASURED, MOMENTUM_MONTHS, Feature, missing_flag
 
 
 def compute_features(panel: pl.DataFrame, carry_months: int) -> pl.DataFrame:
     """company_id, month and every feature, in the panel's order. No value is null, NaN or infinite."""
+    inputs = panel.lazy().with_columns(
+        *(_close_months_ago(months) for months in MOMENTUM_MONTHS),
+        item_norm=pl.sum_horizontal(pl.col(ITEMS) ** 2).sqrt(),
+    )
+    rows = measure(inputs, MEASURED, carry_months)
+    return rows.select("company_id", "month", *FEATURE_NAMES).collect(engine="in-memory")
+
+
+def measure(panel: pl.LazyFrame, features: Sequence[Feature], carry_months: int) -> pl.LazyFrame:
+    """Some features for the universe months, filled where missing, and their flags."""
     company, month = pl.col("company_id"), pl.col("month")
     continues = (company == company.shift()) & (month == month.shift() + 1)
     return (
-        panel.lazy()
+        panel.filter("in_universe")
+        .select(company, month, *map(_measured, features))
+        # A zero in a run's first month keeps out the values from before it.
+        .with_columns(chain_start=pl.when(~continues.fill_null(False)).then(pl.lit(0, pl.Float32)))
         .with_columns(
-            *(_close_months_ago(months) for months in MOMENTUM_MONTHS),
-            item_norm=pl.sum_horizontal(pl.col(ITEMS) ** 2).sqrt(),
+            *(flag.value.cast(flag.dtype).alias(flag.name) for flag in map(missing_flag, features)),
+            *(_filled(feature.name, carry_months) for feature in features),
         )
-        .filter("in_universe")
-        .select(company, month, *map(_measured, MEASURED))
-        .with_row_index("row")
-        .with_columns(chain_start=pl.when(~continues.fill_null(False)).then("row").forward_fill())
-        .with_columns(
-            *(flag.value.cast(flag.dtype).alias(flag.name) for flag in FLAGS),
-            *(_filled(feature.name, carry_months) for feature in MEASURED),
-        )
-        .select("company_id", "month", *FEATURE_NAMES)
-        .collect(engine="in-memory")
     )
 
 
@@ -53,7 +58,5 @@ def _measured(feature: Feature) -> pl.Expr:
 
 def _filled(name: str, carry_months: int) -> pl.Expr:
     """The last value within an unbroken run of universe months, for up to `carry_months`; else 0."""
-    value, row = pl.col(name), pl.col("row")
-    source = pl.when(value.is_not_null()).then(row).forward_fill()
-    in_reach = (source >= pl.col("chain_start")) & (row - source <= carry_months)
-    return pl.when(in_reach).then(value.forward_fill()).otherwise(0).alias(name)
+    value = pl.coalesce(name, "chain_start").forward_fill(carry_months)
+    return value.fill_null(0).alias(name)

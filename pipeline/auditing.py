@@ -13,7 +13,7 @@ from ..core.progress import step
 from ..core.settings import Settings
 from ..core.tables import ITEMS, Tables
 from ..core.workspace import Workspace, WorkspaceLike
-from ..feature_repo.compute import compute_features
+from ..feature_repo.views import build_features
 from ..panel.build import build_panel
 from ..panel.corrections import corrected, read_corrections
 from ..panel.prices import last_finished_month
@@ -71,9 +71,9 @@ def audit(months: Sequence[str] = (), workspace: WorkspaceLike = None) -> "pd.Da
 
 
 def build(tables: Tables, settings: Settings, last_month: int) -> Build:
-    rows = build_panel(tables, settings, last_month).rows
-    features = compute_features(rows, settings.data.carry_months)
-    return Build(rows.select(*_KEY, "in_universe", "reason", "market_cap", *ITEMS), features)
+    panel = build_panel(tables, settings, last_month)
+    _, features = build_features(tables, panel, settings)
+    return Build(panel.rows.select(*_KEY, "in_universe", "reason", "market_cap", *ITEMS), features)
 
 
 def files_at(tables: Tables, month: int, settings: Settings) -> Tables:
@@ -112,6 +112,8 @@ def _differences(full: pl.DataFrame, past: pl.DataFrame, cut: int, rows_name: st
         found = [_describe(rows_name, in_one, "only one build has it")]
     else:
         found = []
+    # A category of the extras that first appears after the cut has no column yet, and must be 0 until then.
+    past = past.with_columns(pl.lit(0).alias(name) for name in full.columns if name not in past)
     for name in full.drop(_KEY).columns:
         if (differs := full[name].ne_missing(past[name])).any():
             now, then = full[name].filter(differs)[0], past[name].filter(differs)[0]

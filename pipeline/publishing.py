@@ -9,12 +9,11 @@ import polars as pl
 from ..core.errors import SteelyardError
 from ..core.files import file_fingerprint, fingerprint
 from ..core.months import format_month
-from ..core.progress import step
+from ..core.progress import note, step
 from ..core.workspace import Workspace, WorkspaceLike
-from ..feature_repo.catalogue import VIEWS
-from ..feature_repo.compute import compute_features
 from ..feature_repo.releases import Release, prune_releases, whole_release, write_release
 from ..feature_repo.repo import ensure_repo
+from ..feature_repo.views import build_features
 from ..panel.corrections import read_corrections
 from ..serving.live import go_live
 from .building import companies_as_of, corrected_tables, labels_of, panel_as_of
@@ -75,13 +74,15 @@ def _validated(
 ) -> tuple["Candidate", "Verdict"]:
     tables = corrected_tables(workspace, needed=("companies", "statements", "prices"))
     panel = panel_as_of(workspace, tables, as_of)
+    if tables["extras"].height and not workspace.settings.features.extras:
+        note(f"The extras table is not used. To use it, set features.extras in {workspace.settings_file}.")
     with step("Computing features"):
-        features = compute_features(panel.rows, workspace.settings.data.carry_months)
+        views, features = build_features(tables, panel, workspace.settings)
     with step("Validating"):
         from ..validation.gate import Candidate, run_gate
 
         before = previous.features() if previous else None
-        candidate = Candidate(tables, panel, features, VIEWS, before, read_corrections(workspace.corrections))
+        candidate = Candidate(tables, panel, features, views, before, read_corrections(workspace.corrections))
         return candidate, run_gate(candidate, workspace)
 
 
