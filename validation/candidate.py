@@ -1,0 +1,22 @@
+"""What the gate judges."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from ..core.tables import Tables
+from ..feature_repo.catalogue import View
+from ..panel.build import Panel
+from ..panel.corrections import Corrections
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A release that has been built and is not yet published."""
+
+    tables: Tables  # every stored row, after corrections; rows later than the panel are counted, not judged
+    panel: Panel
+    features: pl.DataFrame
+    views: tuple[View, ...]
+    previous: pl.DataFrame | None  # the last release's features, with company_id as text
+    corrections: Corrections

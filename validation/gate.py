@@ -1,0 +1,49 @@
+"""The gate: run every suite on a candidate release, write the report, and give the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from ..core.errors import SteelyardError
+from ..core.workspace import Workspace
+from ..panel.build import known_by
+from ..panel.corrections import Waiver
+from .candidate import Candidate
+from .checks import Suite
+from .engine import run_suites
+from .history import changes_since
+from .suites import build_suites
+
+__all__ = ["Candidate", "Verdict", "run_gate"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    failures: list[str]  # a sentence for each failed check
+    report: Path
+    changes: str  # a sentence on how much history changed since the last release
+
+
+def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
+    last_month, waivers = candidate.panel.last_month, candidate.corrections.waivers
+    known = known_by(candidate.tables, last_month, workspace.settings)
+    suites = build_suites(candidate, known, workspace)
+    _check_waivers(waivers, suites)
+    runs = run_suites(suites)
+    outcomes = [outcome.after(waivers) for run in runs for outcome in run.outcomes]
+    changes = changes_since(candidate.previous, candidate.features, last_month)
+    failures = [outcome.sentence for outcome in outcomes if outcome.status == "failed"]
+    return Verdict(not failures, failures, workspace.reports / "validation" / "index.html", changes.sentence)
+
+
+def _check_waivers(waivers: Sequence[Waiver], suites: Sequence[Suite]) -> None:
+    names = [check.name for suite in suites for check in suite.checks]
+    for number, waiver in enumerate(waivers, 1):
+        if waiver.check not in names:
+            nearest = get_close_matches(waiver.check, names, n=3, cutoff=0)
+            raise SteelyardError(
+                f"corrections.toml, waiver {number}: there is no check {waiver.check!r}. "
+                f"The nearest names are {', '.join(nearest)}."
+            )

@@ -1,0 +1,79 @@
+"""How the features compare with the last release's, and this month's with the past."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from ..core.months import format_month
+from .rows import FEATURE_KEY
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Differences in the months that both releases cover."""
+
+    sentence: str
+    compared: int = 0
+    changed: int = 0
+    added: int = 0
+    removed: int = 0
+    by_feature: dict[str, int] = field(default_factory=dict)
+    by_year: list[dict[str, Any]] = field(default_factory=list)
+
+
+def changes_since(previous: pl.DataFrame | None, features: pl.DataFrame, last_month: int) -> Changes:
+    if previous is None or previous.is_empty():
+        return Changes("This is the first release, so there is no history to compare.")
+    month = pl.col("month")
+    published: int = previous.select(month.max()).item()
+    through = min(published, last_month)
+    names = [name for name in features.columns if name in previous and name not in FEATURE_KEY]
+
+    def keys(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+        ids = pl.col("company_id").cast(pl.String)
+        return rows.select(ids, month.cast(pl.Int32)).with_row_index(name).filter(month <= through)
+
+    now, then = keys(features, "now"), keys(previous, "then")
+    pairs = now.join(then, on=FEATURE_KEY, how="full", coalesce=True, maintain_order="left")
+    both = pairs.drop_nulls()
+    by_feature, changed = {}, pl.repeat(False, both.height, eager=True)
+    for name in names:  # one column at a time, to hold no second copy of the features
+        differs = features[name].gather(both["now"]).ne_missing(previous[name].gather(both["then"]))
+        if differs.any():
+            by_feature[name], changed = int(differs.sum()), changed | differs
+    kinds = {
+        "changed": both.filter(changed),
+        "added": pairs.filter(pl.col("then").is_null()),
+        "removed": pairs.filter(pl.col("now").is_null()),
+    }
+    touched = pl.concat(rows.select(month, kind=pl.lit(kind)) for kind, rows in kinds.items())
+    by_year = touched.group_by(year=month // 12).agg(
+        (pl.col("kind") == kind).sum().alias(kind) for kind in kinds
+    )
+    totals = {kind: rows.height for kind, rows in kinds.items()}
+
+    if touched.is_empty():
+        parts = [
+            f"No history changed since the last release ({then.height:,} company-months to {format_month(through)} compared)"
+        ]
+    else:
+        parts = [
+            f"Since the last release, {totals['changed']:,} of {then.height:,} company-months changed, "
+            f"{totals['added']:,} were added and {totals['removed']:,} removed, "
+            f"the earliest in {format_month(touched.select(month.min()).item())}"
+        ]
+    if published > last_month:
+        parts.append(
+            f"the months after {format_month(last_month)}, up to {format_month(published)}, are withdrawn"
+        )
+    if columns := len(set(features.columns) ^ set(previous.columns)):
+        parts.append(f"{columns} feature{' is' if columns == 1 else 's are'} in only one of the two")
+    ranked = dict(sorted(by_feature.items(), key=lambda pair: -pair[1]))
+    return Changes(
+        "; ".join(parts) + ".",
+        then.height,
+        **totals,
+        by_feature=ranked,
+        by_year=by_year.sort("year").to_dicts(),
+    )

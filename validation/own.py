@@ -1,0 +1,74 @@
+"""Users' own expectations, from the workspace's `expectations.toml`. They see every row."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from great_expectations.exceptions import GreatExpectationsError
+from great_expectations.expectations import Expectation
+from great_expectations.expectations.registry import get_expectation_impl
+from pydantic import ConfigDict, Field
+
+from ..core.errors import SteelyardError
+from ..core.settings import Section, read_toml
+from .checks import Check, Suite
+
+Subject = tuple[pl.DataFrame, tuple[str, ...]]  # rows, and the columns that name a row
+
+
+class _Entry(Section):
+    model_config = ConfigDict(extra="allow")  # the other keys are the expectation's arguments
+
+    name: str = Field(pattern=r"^[\w-]+$")
+    on: str
+    type: str
+    blocking: bool = True
+
+
+class _File(Section):
+    expectation: list[_Entry] = []
+
+
+def own_suites(path: Path, subjects: Mapping[str, Subject]) -> list[Suite]:
+    entries = read_toml(path, _File).expectation if path.exists() else []
+    checks: dict[str, list[Check]] = {}
+    for number, entry in enumerate(entries):
+        try:
+            if entry.name in (earlier.name for earlier in entries[:number]):
+                raise SteelyardError("an earlier expectation has this name.")
+            checks.setdefault(entry.on, []).append(_check(entry, subjects))
+        except SteelyardError as error:
+            raise SteelyardError(f"{path}, expectation {entry.name}: {error}") from error
+    return [
+        Suite(f"own_{on}", f"Your own expectations of {on}", *subjects[on], own) for on, own in checks.items()
+    ]
+
+
+def _check(entry: _Entry, subjects: Mapping[str, Subject]) -> Check:
+    if entry.on not in subjects:
+        raise SteelyardError(f"`on` must be one of {', '.join(subjects)}.")
+    arguments = entry.model_extra or {}
+    expectation = _expectation(entry.type, arguments)
+    columns = subjects[entry.on][0].columns
+    if "column" in arguments and arguments["column"] not in columns:
+        raise SteelyardError(
+            f"{entry.on} has no column {arguments['column']!r}. It has: {', '.join(columns)}."
+        )
+    settings = ", ".join(f"{key} = {value}" for key, value in arguments.items())
+    rule = arguments.get("description") or f"{entry.on} should meet {entry.type} ({settings})"
+    remedy = "correct the data or change expectations.toml"
+    return Check(f"own.{entry.name}", rule.rstrip("."), remedy, [expectation], entry.blocking)
+
+
+def _expectation(kind: str, arguments: dict[str, Any]) -> Expectation:
+    try:
+        implementation = get_expectation_impl(kind)
+    except GreatExpectationsError as error:
+        raise SteelyardError(
+            f"Great Expectations has no type {kind!r}. One example is expect_column_values_to_be_between."
+        ) from error
+    try:
+        return implementation(**arguments)
+    except (ValueError, TypeError, GreatExpectationsError) as error:
+        raise SteelyardError(" ".join(str(error).split())) from error

@@ -1,0 +1,121 @@
+"""Broad faults in the statements table, by the month in which each filing became known."""
+
+import polars as pl
+
+from ..core.months import month_of
+from ..core.tables import FLOWS, ITEMS
+from ..panel.lookup import as_of
+from ..panel.set_aside import apart
+from ..panel.statements import known_month
+from .monthly import FEWEST, Statistic, count, counts, share
+
+COLUMNS = ("shares_outstanding", *ITEMS)
+UNIT_CHANGE = 50.0  # times, between one filing and the next
+SMALLEST_SHARE, LARGEST_SHARE = 0.002, 10.0  # of total assets
+SOONEST_FILING_DAYS = 3
+
+
+def filing_months(statements: pl.DataFrame, filing_lag_months: int) -> pl.DataFrame:
+    """A row for each company and month with a filing: its latest values, flows at a yearly rate.
+
+    `period` is the month in which its latest period ends, and `is_new` is whether no earlier filing had it.
+    """
+    company, month, period = pl.col("company_id"), pl.col("month"), pl.col("period")
+    has_items = pl.any_horizontal(pl.col(ITEMS).is_not_null())
+    delay = (pl.col("filed") - pl.col("period_end")).dt.total_days()
+    rows = statements.select(
+        company,
+        *(pl.col(name) * 12 / pl.col("period_months") if name in FLOWS else pl.col(name) for name in COLUMNS),
+        month=known_month(filing_lag_months),
+        # A year of 52 weeks may end a few days either side of the month's end.
+        period=pl.when(has_items).then(month_of(pl.col("period_end") - pl.duration(days=14))),
+        delay=pl.when(has_items & (delay >= 0)).then(delay),
+    )
+    filing = company.to_physical().cast(pl.Int64) * 2**16 + month
+    latest = rows.group_by(filing.alias("filing")).agg(
+        company.first(),
+        month.first(),
+        period.max(),
+        pl.col("delay").min(),
+        pl.col(COLUMNS).last(ignore_nulls=True),
+    )
+    newest = (company.to_physical().cast(pl.Int64) * 2**16 + period).fill_null(-1).cum_max()
+    return latest.sort("filing").with_columns(is_new=period.is_not_null() & newest.ne_missing(newest.shift()))
+
+
+def statement_statistics(filings: pl.DataFrame, priced: pl.DataFrame) -> list[Statistic]:
+    """`priced` has the company_id and month of every close."""
+    new = filings.filter("is_new")
+    assets = pl.col("total_assets")
+    jumps = {name: apart(_size(name), _last_known(_size(name))) > UNIT_CHANGE for name in COLUMNS}
+    out_of_scale = {
+        item: ~(_size(item) / pl.when(assets > 0).then(assets)).is_between(SMALLEST_SHARE, LARGEST_SHARE)
+        for item in ITEMS
+        if item != "total_assets"
+    }
+    return [
+        Statistic(
+            "missing",
+            "a listed company that filed at this time last year should have filed in the last 3 months",
+            "ingest the missing statements",
+            0.4,
+            share(count(_expected_filings(new, priced), pl.col("missing"))),
+        ),
+        Statistic(
+            "emptied",
+            "an item that a company reported a year ago should be in its new statement",
+            "ingest those statements again with that column",
+            0.7,
+            share(_emptied(new)),
+        ),
+        Statistic(
+            "units",
+            f"a value should not change {UNIT_CHANGE:g}-fold from one filing to the next",
+            "ingest those statements again in whole dollars and single shares",
+            0.3,
+            share(counts(filings, jumps), FEWEST),
+        ),
+        Statistic(
+            "scale",
+            f"an item should mostly lie between {SMALLEST_SHARE:.1%} of total assets and {LARGEST_SHARE:g} times them",
+            "ingest the statements again with every item in whole dollars",
+            0.7,
+            share(counts(new, out_of_scale)),
+        ),
+        Statistic(
+            "filed_too_soon",
+            f"a statement should be filed more than {SOONEST_FILING_DAYS} days after its period ends",
+            "ingest the statements into a new workspace with true filing dates or none, as these look ahead",
+            0.4,
+            share(count(new, pl.col("delay") <= SOONEST_FILING_DAYS)),
+        ),
+    ]
+
+
+def _size(name: str) -> pl.Expr:
+    return pl.when(pl.col(name) != 0).then(pl.col(name).abs())
+
+
+def _last_known(value: pl.Expr) -> pl.Expr:
+    """The company's last earlier value; as `over`, but several times faster."""
+    company = pl.col("company_id").to_physical()
+    owner = pl.when(value.is_not_null()).then(company).shift().forward_fill()
+    return pl.when(owner == company).then(value.shift().forward_fill())
+
+
+def _emptied(new: pl.DataFrame) -> pl.DataFrame:
+    """Compares with the same period a year earlier, as some items are reported only once a year."""
+    given = new.select("company_id", "month", "period", pl.col(COLUMNS).is_not_null())
+    year_earlier = given.drop("month").with_columns(pl.col("period") + 12)
+    pairs = given.join(year_earlier, on=["company_id", "period"], suffix="_then")
+    return counts(pairs, {name: pl.when(f"{name}_then").then(~pl.col(name)) for name in COLUMNS})
+
+
+def _expected_filings(new: pl.DataFrame, priced: pl.DataFrame) -> pl.DataFrame:
+    """13 months after each filing, if the company still trades: whether its last filing is over 2 months old."""
+    month = pl.col("month")
+    filed = new.select("company_id", month, last_filed=month)
+    due = filed.select("company_id", month + 13).join(
+        priced, on=["company_id", "month"], how="semi", maintain_order="left"
+    )
+    return as_of(due, filed, "month").select(month, missing=month - pl.col("last_filed") > 2)
