@@ -13,6 +13,7 @@ from .candidate import Candidate
 from .checks import Suite
 from .engine import run_suites
 from .history import changes_since
+from .report import write_report
 from .suites import build_suites
 
 __all__ = ["Candidate", "Verdict", "run_gate"]
@@ -35,7 +36,8 @@ def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
     outcomes = [outcome.after(waivers) for run in runs for outcome in run.outcomes]
     changes = changes_since(candidate.previous, candidate.features, last_month)
     failures = [outcome.sentence for outcome in outcomes if outcome.status == "failed"]
-    return Verdict(not failures, failures, workspace.reports / "validation" / "index.html", changes.sentence)
+    report = write_report(workspace.reports / "validation", candidate, known, runs, outcomes, changes)
+    return Verdict(not failures, failures, report, changes.sentence)
 
 
 def _check_waivers(waivers: Sequence[Waiver], suites: Sequence[Suite]) -> None:

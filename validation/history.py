@@ -1,12 +1,20 @@
 """How the features compare with the last release's, and this month's with the past."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from ..core.months import format_month
+from ..feature_repo.catalogue import View, missing_flag
 from .rows import FEATURE_KEY
+
+DRIFT_MONTHS = 36
+NOTABLE_DRIFT = 0.2
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
+_PAST_SAMPLE = 50_000  # rows; the distance is then within about 0.01
 
 
 @dataclass(frozen=True)
@@ -77,3 +85,45 @@ def changes_since(previous: pl.DataFrame | None, features: pl.DataFrame, last_mo
         by_feature=ranked,
         by_year=by_year.sort("year").to_dicts(),
     )
+
+
+def drift(features: pl.DataFrame, views: Sequence[View], last_month: int) -> list[dict[str, Any]]:
+    """Each feature this month against the months before, the furthest first.
+
+    `distance` is Kolmogorov and Smirnov's: the widest gap between the two cumulative distributions.
+    Percentiles are left out, as they are spread evenly in every month.
+    """
+    age = last_month - features["month"]
+    earlier = age.is_between(1, DRIFT_MONTHS).arg_true()
+    now, past = (
+        features.filter(age == 0),
+        features[earlier.sample(min(len(earlier), _PAST_SAMPLE), seed=0).sort()],
+    )
+    if now.is_empty() or past.is_empty():
+        return []
+    by_chance = 1.95 * (1 / now.height + 1 / past.height) ** 0.5  # exceeded one time in a thousand
+    records = []
+    for feature in (feature for view in views for feature in view.features):
+        if feature.ranked or not feature.dtype.is_float():
+            continue
+        current, usual = (np.sort(rows[feature.name].to_numpy()) for rows in (now, past))
+        distance = max(
+            np.abs(
+                current.searchsorted(current, side) / len(current)
+                - usual.searchsorted(current, side) / len(usual)
+            ).max()
+            for side in _SIDES
+        )
+        flag = missing_flag(feature).name
+        records.append(
+            {
+                "feature": feature.name,
+                "distance": float(distance),
+                "notable": bool(distance > max(NOTABLE_DRIFT, by_chance)),
+                "median_now": now[feature.name].median(),
+                "median_past": past[feature.name].median(),
+                "missing_now": now[flag].mean() if flag in now else None,
+                "missing_past": past[flag].mean() if flag in past else None,
+            }
+        )
+    return sorted(records, key=lambda record: -record["distance"])

@@ -1,0 +1,85 @@
+"""The validation report: `index.html`, the same as `results.json`, `set_aside.csv` and the Data Docs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from ..core.files import write_table, write_text
+from ..core.months import format_month
+from ..core.pages import templates
+from ..core.tables import ITEMS, SIMULATED_NOTICE, Tables, company_ids, is_simulated
+from . import summary
+from .candidate import Candidate
+from .checks import Outcome
+from .data_docs import data_docs, page_name
+from .engine import SuiteRun
+from .history import DRIFT_MONTHS, Changes, drift
+
+LISTED = 100  # rows of a long list that the page shows
+
+
+def write_report(
+    folder: Path,
+    candidate: Candidate,
+    known: Tables,
+    runs: Sequence[SuiteRun],
+    outcomes: Sequence[Outcome],
+    changes: Changes,
+) -> Path:
+    """Everything is rendered before any file is replaced, and each file is replaced whole."""
+    panel, names = candidate.panel, summary.company_names(known)
+    ledger = summary.set_aside_rows(panel, names)
+    notice = SIMULATED_NOTICE if is_simulated(company_ids(candidate.tables)) else None
+    results = {
+        "passed": all(outcome.status != "failed" for outcome in outcomes),
+        "month": format_month(panel.last_month),
+        "checked_at": datetime.now(UTC).replace(microsecond=0),
+        "notice": notice,
+        "caveats": summary.caveats(known, panel),
+        "checks": [_check_record(outcome) for outcome in outcomes],
+        "funnel": summary.funnel(candidate.tables, known, panel),
+        "other_tables": summary.other_tables(candidate.tables, known, panel),
+        "coverage": summary.coverage(panel),
+        "set_aside": summary.set_aside_counts(panel),
+        **summary.movers(panel, names),
+        "changes": asdict(changes),
+        "drift": drift(candidate.features, candidate.views, panel.last_month),
+        "corrections": [correction.model_dump() for correction in candidate.corrections.values],
+        "waivers": [waiver.model_dump() for waiver in candidate.corrections.waivers],
+    }
+    page = templates(Path(__file__).parent).get_template("report.html")
+    files = {
+        **{folder / "data_docs" / name: text for name, text in data_docs(runs, notice).items()},
+        folder / "results.json": to_json(results, indent=2, inf_nan_mode="null").decode() + "\n",
+        folder / "index.html": page.render(
+            results,
+            ledger=ledger.head(LISTED).to_dicts(),
+            listed=LISTED,
+            items=ITEMS,
+            drift_months=DRIFT_MONTHS,
+            month_before=format_month(panel.last_month - 1),
+            page_name=page_name,
+        ),
+    }
+    write_table(folder / "set_aside.csv", ledger)
+    for path, text in files.items():
+        write_text(path, text)
+    for outdated in set((folder / "data_docs").glob(page_name("*"))) - set(files):
+        outdated.unlink()
+    return folder / "index.html"
+
+
+def _check_record(outcome: Outcome) -> summary.Record:
+    return {
+        "name": outcome.check.name,
+        "suite": outcome.suite,
+        "status": outcome.status,
+        "rule": outcome.check.rule,
+        "finding": None if outcome.status == "passed" else outcome.finding,
+        "remedy": outcome.check.remedy,
+        "faults": outcome.faults,
+        "waived_faults": outcome.waived,
+    }

@@ -1,0 +1,140 @@
+"""The report's figures: where rows went, what is covered, what was set aside, and who came and went."""
+
+from typing import Any
+
+import polars as pl
+
+from ..core.months import month_text
+from ..core.tables import ITEMS, Tables
+from ..panel.build import Panel
+from ..panel.universe import REASONS
+
+Record = dict[str, Any]
+
+DELISTED_AFTER_MONTHS = 3
+
+
+def funnel(tables: Tables, known: Tables, panel: Panel) -> list[Record]:
+    """From price rows to universe. Each total is the one before it less the drops between them."""
+    rows, stored = panel.rows, tables["prices"].height
+    with_close = known["prices"]["close"].count()
+    ever = dict(rows["reason"].value_counts().rows())
+    now = dict(
+        rows.select(pl.col("reason").filter(pl.col("month") == panel.last_month))
+        .to_series()
+        .value_counts()
+        .rows()
+    )
+
+    def step(label: str, count: int, this_month: int | None = None, total: bool = False) -> Record:
+        return {"step": label, "total": total, "rows": count, "this_month": this_month}
+
+    return [
+        step("Rows in the prices table", stored, total=True),
+        step("After the month to publish", stored - known["prices"].height),
+        step("No close", known["prices"].height - with_close),
+        step("Not the month's last close", with_close - rows.height),
+        step("Company-months with a close", rows.height, sum(now.values()), total=True),
+        *(step(label, ever.get(reason, 0), now.get(reason, 0)) for reason, label in REASONS.items()),
+        step("In the universe", ever.get(None, 0), now.get(None, 0), total=True),
+    ]
+
+
+def other_tables(tables: Tables, known: Tables, panel: Panel) -> list[Record]:
+    """For each table but prices: its rows, and how many of them cannot count."""
+    priced = panel.rows["company_id"].unique().cast(pl.String).implode()
+    records = []
+    for name, rows in known.items():
+        if name == "prices" or tables[name].is_empty():
+            continue
+        usable = pl.col("company_id").is_in(priced) if "company_id" in rows else pl.col("level") > 0
+        used = rows.select(usable.sum()).item()
+        later = tables[name].height - rows.height
+        records.append(
+            {
+                "table": name,
+                "rows": tables[name].height,
+                "later": later,
+                "unusable": rows.height - used,
+                "used": used,
+            }
+        )
+    return records
+
+
+def coverage(panel: Panel) -> list[Record]:
+    """For each year, the share of the universe's company-months that have each item."""
+    given = panel.rows.select("in_universe", pl.col(ITEMS).is_not_null(), year=pl.col("month") // 12)
+    by_year = given.filter("in_universe").group_by("year").agg(pl.col(ITEMS).mean(), company_months=pl.len())
+    return by_year.sort("year").to_dicts()
+
+
+def set_aside_rows(panel: Panel, names: pl.DataFrame) -> pl.DataFrame:
+    """The whole ledger, newest first."""
+    ledger = panel.set_aside.reverse().with_columns(month=month_text(pl.col("month")))
+    return ledger.join(names.drop("name"), on="company_id", how="left", maintain_order="left").select(
+        "month", "company_id", "ticker", "table", "date", "column", "value", "reason"
+    )
+
+
+def set_aside_counts(panel: Panel) -> list[Record]:
+    counted = panel.set_aside.group_by("table", "reason").agg(
+        values=pl.len(), companies=pl.col("company_id").n_unique(), columns=pl.col("column").unique().sort()
+    )
+    return counted.sort("values", "reason", "table", descending=True).to_dicts()
+
+
+def company_names(known: Tables) -> pl.DataFrame:
+    return known["companies"].group_by("company_id").agg(pl.col("ticker", "name").last(ignore_nulls=True))
+
+
+def movers(panel: Panel, names: pl.DataFrame) -> dict[str, list[Record]]:
+    """Who joined and left the universe since the month before, and why they were or are outside it."""
+    recent = panel.rows.select("company_id", "month", "in_universe", "reason", "market_cap").filter(
+        pl.col("month") >= panel.last_month - 1
+    )
+    recent = recent.with_columns(pl.col("company_id", "reason").cast(pl.String))
+    now, then = (recent.filter(pl.col("month") == panel.last_month - back) for back in (0, 1))
+
+    def only_in(inside: pl.DataFrame, outside: pl.DataFrame) -> list[Record]:
+        return (
+            inside.filter("in_universe")
+            .select("company_id", "market_cap")
+            .join(outside.filter("in_universe"), on="company_id", how="anti")
+            .join(outside.select("company_id", "reason"), on="company_id", how="left")
+            .join(names, on="company_id", how="left")
+            .with_columns(pl.col("reason").replace(REASONS).fill_null("No close that month"))
+            .sort("market_cap", "company_id", descending=[True, False])
+            .to_dicts()
+        )
+
+    return {"joined": only_in(now, then), "left": only_in(then, now)}
+
+
+def caveats(known: Tables, panel: Panel) -> list[str]:
+    """What the gate lets through, but whoever uses the scores should know."""
+    ended = panel.rows.group_by("company_id").agg(pl.col("month").max())["month"]
+    has_delistings = (ended <= panel.last_month - DELISTED_AFTER_MONTHS).any()
+    has_delisting_returns = known["prices"]["delisting_return"].count() > 0
+    statements = known["statements"]
+    undated = statements.select(
+        (pl.col("filed") >= pl.col("period_end")).fill_null(False).not_().sum()
+    ).item()
+    notes = []
+    if not has_delisting_returns:
+        notes.append(
+            "Companies leave this data, but none has a delisting return, so their final losses are understated."
+            if has_delistings
+            else "This data has no delistings: every company in it survived to the end. Those that failed or "
+            "were bought are missing, so returns measured on it are biased upward."
+        )
+    if not known["prices"]["total_return"].count():
+        notes.append("The prices have no total returns, so labels leave out dividends.")
+    if known["index"].is_empty():
+        notes.append("There is no index, so the size floor is the same number of dollars in every year.")
+    if undated:
+        notes.append(
+            f"{undated:,} of {statements.height:,} statement rows have no usable filing date, so they count "
+            "after the fixed lag in steelyard.toml. Any that was filed later than that looks ahead."
+        )
+    return notes
