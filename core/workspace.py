@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from .errors import SteelyardError
 from .files import fingerprint, parquet_bytes, read_record, write_bytes, write_record, write_text
 from .settings import Settings, read_toml
-from .tables import LAYOUTS, Tables, empty_tables
+from .tables import LAYOUTS, Layout, Tables, empty_tables
 
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "steelyard.toml"
@@ -33,7 +33,6 @@ class State(_Format):
     format: int = FORMAT_VERSION
     tables: dict[str, str] = {}  # table name -> fingerprint of its file
     release: str | None = None
-    built_from: str | None = None  # fingerprint of all that the release was built from
     published_through: str | None = None  # the latest month ever published
     registry: str | None = None  # fingerprint of Feast's registry and the views put in it
     model: str | None = None
@@ -95,18 +94,18 @@ class Workspace:
         finally:
             lock.release()
 
-    def read_tables(self) -> Tables:
-        """Every plain table; one that was never ingested is empty."""
-        return empty_tables() | {
-            name: pl.read_parquet(content) for name, content in self.table_files().items()
+    def read_tables(self, layouts: dict[str, Layout] = LAYOUTS) -> Tables:
+        """Every plain table, or those of other layouts; one that was never ingested is empty."""
+        return empty_tables(layouts) | {
+            name: pl.read_parquet(content) for name, content in self.table_files(layouts).items()
         }
 
-    def table_files(self) -> dict[str, bytes]:
+    def table_files(self, layouts: dict[str, Layout] = LAYOUTS) -> dict[str, bytes]:
         """The stored tables' files, checked for damage."""
         while True:
             marks = self.state.tables
             try:
-                return {name: self._table_content(name, mark) for name, mark in marks.items()}
+                return {name: self._table_content(name, marks[name]) for name in marks if name in layouts}
             except SteelyardError:
                 if self.state.tables == marks:  # else an ingest has replaced them meanwhile
                     raise
@@ -121,7 +120,7 @@ class Workspace:
                 marks[name] = mark
         self.update_state(tables=marks)
         current = {self._table_file(name, mark) for name, mark in marks.items()}
-        for name in LAYOUTS:
+        for name in marks:
             for replaced in set(self._tables.glob(f"*{name}-{'?' * 16}.parquet*")) - current:
                 replaced.unlink()
 

@@ -5,7 +5,7 @@ import polars as pl
 from ..core.errors import SteelyardError
 from ..core.months import format_month, month_of, month_text, parse_month
 from ..core.progress import step
-from ..core.tables import LAYOUTS, Tables
+from ..core.tables import Tables
 from ..core.workspace import Workspace
 from ..panel.build import Panel, build_panel
 from ..panel.corrections import corrected, read_corrections
@@ -17,9 +17,8 @@ from ..panel.universe import valid_month
 def corrected_tables(workspace: Workspace, needed: tuple[str, ...]) -> Tables:
     tables = workspace.read_tables()
     if empty := [name for name in needed if tables[name].is_empty()]:
-        columns = "; ".join(f"{name}: {', '.join(LAYOUTS[name].required)}" for name in empty)
         raise SteelyardError(
-            f"The workspace {workspace.root} has no {' or '.join(empty)} yet (required columns: {columns}). "
+            f"The workspace {workspace.root} has no {' and no '.join(empty)} yet. "
             "Run `steelyard ingest PATH` first, or try `steelyard demo`."
         )
     return corrected(tables, read_corrections(workspace.corrections))

@@ -1,13 +1,14 @@
 """Building features, validating them, and publishing them offline and online."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ..core.errors import SteelyardError
-from ..core.files import file_fingerprint, fingerprint
+from ..core.files import file_fingerprint, fingerprint, write_text
 from ..core.months import format_month
 from ..core.progress import note, step
 from ..core.workspace import Workspace, WorkspaceLike
@@ -21,6 +22,7 @@ from .building import companies_as_of, corrected_tables, labels_of, panel_as_of
 if TYPE_CHECKING:
     from ..validation.gate import Candidate, Verdict
 
+_LAST_BUILD = ".last_build"  # the inputs and the release that the validation report is about
 _CODE_OF_A_RELEASE = ("core", "panel", "feature_repo", "validation", "pipeline")
 
 
@@ -41,13 +43,14 @@ def materialize(as_of: str | None = None, workspace: WorkspaceLike = None) -> Pu
     with workspace.locked("materialize"):
         state, inputs = workspace.state, _inputs(workspace, as_of)
         release = whole_release(workspace)
-        if release and state.built_from == inputs:
+        if release and _last_build(workspace) == f"{inputs} {release.record.id}":
             changes = "Nothing has changed since the last release."
         else:
             release, changes = _new_release(workspace, as_of, previous=release)
         with step("Publishing"):
             ensure_repo(workspace, release.record.views)
-            go_live(workspace, release, state.model, built_from=inputs)
+            go_live(workspace, release, state.model)
+            write_text(workspace.reports / _LAST_BUILD, f"{inputs} {release.record.id}")
             if release.record.id != state.release:  # a reader may still be in the one before
                 prune_releases(workspace, keep={release.record.id, state.release})
         record = release.record
@@ -81,6 +84,7 @@ def _validated(
     with step("Validating"):
         from ..validation.gate import Candidate, run_gate
 
+        (workspace.reports / _LAST_BUILD).unlink(missing_ok=True)
         before = previous.features() if previous else None
         candidate = Candidate(tables, panel, features, views, before, read_corrections(workspace.corrections))
         return candidate, run_gate(candidate, workspace)
@@ -102,10 +106,22 @@ def _new_release(workspace: Workspace, as_of: str | None, previous: Release | No
         ), verdict.changes
 
 
+def _last_build(workspace: Workspace) -> str | None:
+    path = workspace.reports / _LAST_BUILD
+    return path.read_text("utf-8", "replace") if path.exists() else None
+
+
 def _inputs(workspace: Workspace, as_of: str | None) -> str:
-    """A fingerprint of all that a release and its verdict depend on, Steelyard's own code included."""
+    """A fingerprint of all that a release and its verdict depend on."""
+    given = (sorted(workspace.state.tables.items()), workspace.settings.of_release(), as_of, _code())
+    return fingerprint(
+        str(given), *map(file_fingerprint, (workspace.corrections, workspace.root / "expectations.toml"))
+    )
+
+
+@cache
+def _code() -> str:
+    """Steelyard's own code, so that an upgrade builds afresh."""
     package = Path(__file__).parents[1]
-    code = sorted(file for folder in _CODE_OF_A_RELEASE for file in (package / folder).rglob("*.py"))
-    files = [workspace.corrections, workspace.root / "expectations.toml", *code]
-    given = (workspace.state.tables, workspace.settings.of_release(), as_of)
-    return fingerprint(str(given), *map(file_fingerprint, files))
+    files = sorted(file for folder in _CODE_OF_A_RELEASE for file in (package / folder).rglob("*.py"))
+    return fingerprint(*(file.read_bytes() for file in files))
