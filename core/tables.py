@@ -97,8 +97,8 @@ EXTRAS = Layout(
 LAYOUTS = {layout.name: layout for layout in (COMPANIES, STATEMENTS, PRICES, INDEX, EXTRAS)}
 
 
-def empty_tables() -> Tables:
-    return {name: layout.empty() for name, layout in LAYOUTS.items()}
+def empty_tables(layouts: dict[str, Layout] = LAYOUTS) -> Tables:
+    return {name: layout.empty() for name, layout in layouts.items()}
 
 
 def company_ids(tables: Tables) -> pl.Series:

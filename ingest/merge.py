@@ -12,9 +12,14 @@ _ATTRIBUTES = [name for name in COMPANIES.columns if name not in COMPANIES.key]
 _SINCE_PREVIOUS_ROW = ["split_ratio", "total_return"]
 
 
-def merge_tables(stored: Tables, new: Tables, first_unpublished_day: date | None) -> Tables:
-    """The tables in `new`, merged into their stored versions. A blank never erases a stored value."""
-    _check_ids(stored, new)
+def merge_tables(
+    stored: Tables, new: Tables, first_unpublished_day: date | None, typed_ids: bool = True
+) -> Tables:
+    """The tables in `new`, merged into their stored versions. A blank never erases a stored value.
+
+    Ids that are not `typed_ids` come from a vendor's own scheme, where a gvkey may look like a CIK.
+    """
+    _check_ids(stored, new, typed_ids)
     merged = {}
     for name, rows in new.items():
         old = stored[name]
@@ -65,7 +70,7 @@ def _without_coarser_spans(prices: pl.DataFrame, other: pl.DataFrame) -> pl.Data
     )
 
 
-def _check_ids(stored: Tables, new: Tables) -> None:
+def _check_ids(stored: Tables, new: Tables, typed_ids: bool) -> None:
     ids = pl.concat([company_ids(stored), company_ids(new)]).unique().sort()
     if ids.str.starts_with(SIMULATED_PREFIX).n_unique() > 1:
         raise SteelyardError(
@@ -74,7 +79,10 @@ def _check_ids(stored: Tables, new: Tables) -> None:
     # What a spreadsheet or a float column makes of an id that looks like a number.
     as_number = pl.col("company_id").str.replace(r"^0*(\d+)(\.0+)?$", "$1")
     twins = ids.to_frame().group_by(as_number.alias("number"), maintain_order=True).agg("company_id")
-    for spellings in twins.filter(pl.col("company_id").list.len() > 1)["company_id"]:
+    unseen = pl.col("company_id").list.eval(~pl.element().is_in(company_ids(stored).implode())).list.any()
+    for spellings in twins.filter(pl.col("company_id").list.len() > 1, typed_ids).filter(unseen)[
+        "company_id"
+    ]:
         holders = [_tables_holding(spelling, stored, new) for spelling in spellings]
         if holders[0] != holders[1]:
             raise SteelyardError(

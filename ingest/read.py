@@ -34,8 +34,14 @@ def sheets_in(paths: Iterable[Path]) -> Iterator[Sheet]:
 def read_tables(sheets: Iterable[Sheet]) -> Tables:
     parts = defaultdict(list)
     for sheet in sheets:
-        parts[sheet.layout.name].append(parse_sheet(sheet).with_columns(pl.lit(sheet.source).alias(_SOURCE)))
-    return {name: _one_row_per_key(stack(frames), LAYOUTS[name]) for name, frames in parts.items()}
+        parts[sheet.layout.name].append((sheet.source, parse_sheet(sheet)))
+    return {name: one_table(parsed, LAYOUTS[name]) for name, parsed in parts.items()}
+
+
+def one_table(parsed: Iterable[tuple[str, pl.DataFrame]], layout: Layout) -> pl.DataFrame:
+    """Parsed sheets, each with its source, as one table with one row for each key."""
+    frames = [rows.with_columns(pl.lit(source).alias(_SOURCE)) for source, rows in parsed]
+    return _one_row_per_key(stack(frames), layout)
 
 
 def stack(frames: list[pl.DataFrame]) -> pl.DataFrame:

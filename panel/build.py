@@ -41,7 +41,7 @@ def build_panel(tables: Tables, settings: Settings, last_month: int) -> Panel:
     tables = known_by(tables, last_month, settings)
     ids = pl.col("company_id").cast(pl.Enum(company_ids(tables)))
     companies, statements, prices = (
-        tables[name].with_columns(ids) for name in ("companies", "statements", "prices")
+        tables[name].with_columns(ids.set_sorted()) for name in ("companies", "statements", "prices")
     )
     stale_months, set_aside = settings.data.stale_months, SetAside()
 
@@ -52,6 +52,16 @@ def build_panel(tables: Tables, settings: Settings, last_month: int) -> Panel:
     )
     rows = rows.hstack(known_items(rows, statements, stale_months, set_aside))
     rows = rows.with_columns(market_caps(rows, statements, history, stale_months, set_aside))
+    rows = _without_caps_on_unknown_basis(rows, prices)
     rows = rows.hstack(universe(rows, companies, tables["index"], settings.universe))
     rows = rows.hstack(labels(rows, history, settings.model.horizon_months, last_month))
     return Panel(rows, set_aside.ledger(), last_month)
+
+
+def _without_caps_on_unknown_basis(rows: pl.DataFrame, prices: pl.DataFrame) -> pl.DataFrame:
+    """A close that may still be back-adjusted, times shares as filed, would leak later splits."""
+    if "basis_unknown" not in prices:
+        return rows
+    flags = prices.select("company_id", "date", pl.col("basis_unknown").is_not_null())
+    rows = rows.join(flags, on=["company_id", "date"], how="left", maintain_order="left")
+    return rows.with_columns(pl.when(~pl.col("basis_unknown")).then("market_cap"))

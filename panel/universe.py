@@ -16,6 +16,7 @@ REASONS = {
     "no_statements": "No statement filed yet",
     "stale_statements": "The latest statement is too old",
     "price_set_aside": "The month's close was set aside",
+    "price_basis_unknown": "The vendor's adjusted close cannot be turned into the as-traded one",
     "no_market_cap": "No usable share count, so no market cap",
     "too_small": "Market cap below the floor",
 }
@@ -38,6 +39,7 @@ def universe(
         major_exchange=is_major_exchange(),
         financial=is_financial(),
         listed=month_of(pl.col("listed")),
+        first_report=month_of(pl.col("first_report")) if "first_report" in companies else None,
     )
     levels = index.filter(pl.col("level") > 0).select("level", month=month_of(pl.col("date")))
     rows = as_of(
@@ -46,7 +48,9 @@ def universe(
     by_month = rows.select(pl.col("month").unique().sort()).join_asof(levels, on="month")
     rows = rows.join(by_month, on="month", how="left", maintain_order="left")
 
-    public_since = pl.coalesce("listed", pl.col("month").min().over("company_id"))
+    public_since = pl.coalesce(
+        "listed", pl.min_horizontal("first_report", pl.col("month").min().over("company_id"))
+    )
     indexed_cap = pl.col("market_cap") * (settings.index_base / pl.col("level")).fill_null(1)
     tests = {
         "not_us": ~pl.col("us"),
@@ -56,6 +60,7 @@ def universe(
         "no_statements": ~pl.col("has_filed"),
         "stale_statements": pl.col("period_end").is_null(),
         "price_set_aside": pl.col("close").is_null(),
+        "price_basis_unknown": pl.lit(panel.get_column("basis_unknown", default=False)),
         "no_market_cap": pl.col("market_cap").is_null(),
         "too_small": indexed_cap < settings.min_market_cap,
     }

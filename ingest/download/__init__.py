@@ -1,0 +1,1 @@
+"""Fetching free data: SEC filings and Yahoo Finance prices."""
