@@ -7,20 +7,24 @@ import numpy as np
 import polars as pl
 
 from ..core.months import month_of
+from .lookup import company_day
 
 NONE = -1
 MATCH_DAYS = 14
 _RETAIL_MATCH_DAYS = 28  # calendars of 12- and 16-week quarters
-_DAY = pl.col("company_id").to_physical().cast(pl.Int64) * 2**20 + pl.col("period_end").cast(pl.Int64)
+_DAY = company_day("period_end")
 
 
 class Periods:
-    """Numbers the periods of some statement rows, in order of company and then date."""
+    """Numbers the periods of some statement rows, in order of company and then date.
+
+    The rows come in the order they became known.
+    """
 
     def __init__(self, rows: pl.DataFrame) -> None:
         ends = (
             rows.select("company_id", "period_end", "month", day=_DAY)
-            .sort("day", "month")
+            .sort("day", maintain_order=True)
             .filter(pl.col("day").ne_missing(pl.col("day").shift()))
         )
         days = ends["day"].to_numpy()

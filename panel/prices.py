@@ -39,7 +39,8 @@ def price_history(prices: pl.DataFrame, set_aside: SetAside) -> pl.DataFrame:
     rows = set_aside.blank(rows, "prices", "an impossible return", returns)
     rows = rows.with_columns(split_factor=pl.col("split_ratio").fill_null(1).cum_prod().over("company_id"))
 
-    change = _ADJUSTED_CLOSE / _ADJUSTED_CLOSE.shift().over("company_id")
+    rows = rows.with_columns(change=_ADJUSTED_CLOSE / _ADJUSTED_CLOSE.shift().over("company_id"))
+    change = pl.col("change")
     contradicted = (apart(_GROWTH, change) > MAX_DISAGREEMENT) & (apart(_GROWTH, 1) > apart(change, 1))
     rows = set_aside.blank(
         rows, "prices", "a return that the prices contradict", {"total_return": contradicted}
@@ -91,7 +92,8 @@ def _with_indexes(rows: pl.DataFrame) -> pl.DataFrame:
     following = level.shift(-1).backward_fill().over("company_id")
     undone = following.is_not_null() & ~_is_jump(following, pl.col("last_level"))
     realised = pl.when(~pl.col("jump") | ((level < pl.col("last_level")) & ~undone)).then(level)
-    rows = rows.with_columns(segment=breaks.cum_sum().over("company_id"), step=realised - previous(realised))
+    rows = rows.with_columns(breaks=breaks, realised=realised)
+    rows = rows.with_columns(step=pl.col("realised") - previous(pl.col("realised")))
 
     no_return = pl.col("total_return").is_null()
     windfall = (no_return & (pl.col("step").exp() > MAX_PRICE_MOVE)).fill_null(False) & ~vouched(
@@ -99,5 +101,6 @@ def _with_indexes(rows: pl.DataFrame) -> pl.DataFrame:
     )
     return rows.with_columns(
         log_value=pl.coalesce(_GROWTH.log(), "step", 0).cum_sum().over("company_id"),
+        segment=pl.col("breaks").cum_sum().over("company_id"),
         value_segment=windfall.cum_sum().over("company_id"),
-    ).drop("level", "last_level", "jump", "step")
+    ).drop("change", "level", "last_level", "jump", "breaks", "realised", "step")

@@ -57,7 +57,7 @@ def previous(value: pl.Expr) -> pl.Expr:
 
 def apart(first: pl.Expr, second: pl.Expr | float) -> pl.Expr:
     """How many times the larger of two positive numbers holds the smaller."""
-    return (first / second).log().abs().exp()
+    return pl.max_horizontal(first / second, second / first)
 
 
 def settle(rows: pl.DataFrame, name: str, start: pl.Expr, update: pl.Expr) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ..core.months import first_month_to_know, month_end, month_of
 from ..core.tables import FLOWS, ITEMS, UNSIGNED_ITEMS
-from .lookup import as_of
+from .lookup import as_of, company_day
 from .set_aside import SetAside, apart, previous, settle, vouched
 
 UNIT_JUMP = 200.0  # times; a change this large between filings is taken for other units
@@ -32,7 +32,6 @@ _MAY_VANISH = (
     "net_income",
     "operating_cash_flow",
 )
-_FILING = ("company_id", "period_end", "filed")
 _ASSETS = pl.col("total_assets")
 
 
@@ -44,7 +43,11 @@ def known_month(filing_lag_months: int) -> pl.Expr:
 
 
 def dated_statements(statements: pl.DataFrame, filing_lag_months: int) -> pl.DataFrame:
-    """Adds `month` (first known) and `dated` (has a usable filing date), and fills `filed`."""
+    """Fills `filed`, and adds `month` (first known), `dated` (has a usable filing date) and `filing`.
+
+    The rows that were filed together for one period share a `filing` number.
+    """
+    filing = pl.col("company_id", "period_end", "filed")
     return (
         statements.with_columns(
             date="period_end",
@@ -52,7 +55,8 @@ def dated_statements(statements: pl.DataFrame, filing_lag_months: int) -> pl.Dat
             dated=(pl.col("filed") >= pl.col("period_end")).fill_null(False),
         )
         .with_columns(filed=pl.when("dated").then("filed").otherwise(month_end(pl.col("month") - 1)))
-        .sort("company_id", "month", "filed", "period_end", "period_months", "dated", maintain_order=True)
+        .sort(company_day("filed"), maintain_order=True)
+        .with_columns(filing=pl.any_horizontal(filing.ne_missing(filing.shift())).cum_sum().set_sorted())
     )
 
 
@@ -72,11 +76,12 @@ def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.Series:
     """Filings whose total assets jump as a change of units would, unless market cap bears them out."""
     suspects = rows.filter((_ASSETS.max() / _ASSETS.min() >= UNIT_JUMP).over("company_id"))
     filings = suspects.select(
-        *_FILING,
+        "company_id",
+        "filing",
         "month",
         "total_assets",
         vouched=vouched(rows, "total_assets"),
-        shares=pl.col("shares_outstanding").max().over(_FILING).forward_fill().over("company_id"),
+        shares=pl.col("shares_outstanding").max().over("filing").forward_fill().over("company_id"),
     ).drop_nulls("total_assets")
     filings = as_of(filings, closes.drop_nulls("close").select("company_id", "month", "close"), "month")
 
@@ -95,13 +100,13 @@ def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.Series:
         & ~pl.col("vouched")
     )
     judged = settle(filings, "wrong", pl.lit(False), wrong.fill_null(False))
-    verdicts = judged.filter("wrong").select(*_FILING, "wrong").unique()
-    return rows.select(_FILING).join(verdicts, on=_FILING, how="left", maintain_order="left")["wrong"]
+    return rows["filing"].is_in(judged.filter("wrong")["filing"].implode())
 
 
 def _out_of_scale(rows: pl.DataFrame) -> dict[str, pl.Expr]:
     """Single items whose share of total assets is far from the company's usual one."""
-    assets = rows.select(_ASSETS.max().over(_FILING).forward_fill().over("company_id")).to_series()
+    of_filing = rows.select("company_id", _ASSETS.max().over("filing"))
+    assets = of_filing.select(_ASSETS.forward_fill().over("company_id")).to_series()
     share = pl.col("share")
     usual = share.shift().rolling_median(5, min_samples=1).over("company_id")
     jumps = share > MAX_ITEM_JUMP * usual.fill_null(1).clip(upper_bound=1)

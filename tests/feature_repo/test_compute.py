@@ -81,6 +81,12 @@ def test_a_value_is_carried_for_twelve_months():
     assert built.at("book_to_market", "2020-08", "2021-07", "2021-08") == [1, 1, 0]
 
 
+def test_carrying_can_be_turned_off():
+    settings = {"data": {"carry_months": 0}, "universe": {"min_listed_months": 0, "min_market_cap": 0.0}}
+    built = Built(quarterly(2, equity=[1e7, None], **MEMBER), settings=settings)
+    assert built.at("book_to_market", "2020-07", "2020-08") == [1, 0]
+
+
 def test_a_month_out_of_the_universe_breaks_the_chain():
     built = Built(quarterly(4, equity=[1e7, None, None, None], **MEMBER), closes(changes={"2020-10": None}))
     assert built.at("book_to_market", "2020-09", "2020-11") == [1, 0]
