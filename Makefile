@@ -4,7 +4,7 @@ BIN := .venv/bin
 STEELYARD := $(BIN)/steelyard
 FOLDERS := core ingest panel feature_repo validation training serving pipeline
 
-.PHONY: install demo ingest materialize validate train score monthly status test lint
+.PHONY: install demo ingest materialize validate train score monthly status test test-real test-kills lint
 .NOTPARALLEL:
 
 install: .venv/installed
@@ -27,6 +27,12 @@ monthly: install
 
 test: install
 	$(BIN)/pytest
+
+test-real: install
+	$(BIN)/pytest -m real_data
+
+test-kills: install
+	STEELYARD_TEST_INTERRUPTIONS=60 $(BIN)/pytest -s tests/pipeline/test_interruptions.py
 
 # mypy finds the folders under their installed names through a link called steelyard.
 lint: install
