@@ -1,11 +1,12 @@
 """The settings in a workspace's `steelyard.toml`."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from .errors import SteelyardError, describe
 
@@ -13,7 +14,9 @@ from .errors import SteelyardError, describe
 class Section(BaseModel):
     """A table of a TOML file that users write: unknown keys and wrong types are errors."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", strict=True, frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
 
 
 class DataSettings(Section):
@@ -45,6 +48,20 @@ class ModelSettings(Section):
 
 class OnlineSettings(Section):
     months: int = Field(13, ge=1, description="Months of features kept in the online store")
+    # It may hold a password, so it is left out of every dump and repr.
+    url: str = Field(
+        "", exclude=True, repr=False, description="redis://HOST:PORT/DB; empty keeps a SQLite file here"
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _is_redis(cls, url: str) -> str:
+        if url and not re.fullmatch(r"(rediss?://[^/?#]+(/\d*)?|unix://[^/?#]*/[^?#@]+)(\?[^#@]*)?", url):
+            raise ValueError(
+                "write redis://[USER:PASSWORD@]HOST:PORT/DB, or rediss:// for TLS, "
+                "with any / ? # or % in the password percent-encoded"
+            )
+        return url
 
 
 class Settings(Section):
@@ -69,7 +86,9 @@ class Settings(Section):
         for name, section in self:
             lines += ["", f"[{name}]"]
             for key, field in type(section).model_fields.items():
-                lines.append(f"{key} = {json.dumps(getattr(section, key))}  # {field.description}")
+                # JSON's values are TOML's, but for surrogate pairs and a bare DEL.
+                value = json.dumps(getattr(section, key), ensure_ascii=False).replace("\x7f", "\\u007f")
+                lines.append(f"{key} = {value}  # {field.description}")
         return "\n".join(lines) + "\n"
 
 

@@ -8,6 +8,7 @@ from steelyard import pipeline
 from steelyard.core.workspace import Workspace
 from steelyard.ingest.simulation import simulate_market
 from steelyard.pipeline.cli import main
+from tests.servers import RedisServer
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +35,19 @@ def cli(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(_redis_server):
+    """An empty database of a real redis-server on loopback, for the setting `online.url`."""
+    _redis_server.client.flushall()
+    return _redis_server.url
 
 
 QUICK_SETTINGS = "[model]\ntrials = 0\nmax_epochs = 2\nensemble_size = 2\n"

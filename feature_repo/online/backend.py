@@ -12,6 +12,11 @@ class DamagedStoreError(SteelyardError):
         super().__init__(f"The online store {location} is damaged. {REBUILD}")
 
 
+class UnreachableStoreError(SteelyardError):
+    def __init__(self, location: str, cause: object) -> None:
+        super().__init__(f"Cannot use the online store {location}: {str(cause).rstrip('.')}.")
+
+
 class Backend(Protocol):
     location: str
 

@@ -1,6 +1,5 @@
 """The online store in one SQLite file. Its write-ahead log lets readers go on during a write."""
 
-import json
 import os
 import sqlite3
 import threading
@@ -8,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...core.errors import SteelyardError
-from .backend import DamagedStoreError
+from .backend import DamagedStoreError, UnreachableStoreError
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS rows (segment TEXT, key TEXT, value BLOB, UNIQUE (segment, key))"
 _READ = "SELECT key, value FROM rows WHERE segment = ?"
+_MANY_KEYS = 999  # more than one query is sure to take; the whole segment is read for them
 
 
 class SqliteBackend:
@@ -25,10 +24,11 @@ class SqliteBackend:
         if not self._path.exists():
             return {}
         with self._connected() as database:
-            if keys is None:
-                return dict(database.execute(_READ, [segment]))
-            query = f"{_READ} AND key IN (SELECT value FROM json_each(?))"
-            return dict(database.execute(query, [segment, json.dumps(keys)]))
+            if keys is not None and len(keys) < _MANY_KEYS:
+                query = f"{_READ} AND key IN ({','.join('?' * len(keys))})"
+                return dict(database.execute(query, [segment, *keys]))
+            rows = dict(database.execute(_READ, [segment]))
+        return rows if keys is None else {key: rows[key] for key in keys if key in rows}
 
     def write(self, segment: str, rows: Mapping[str, bytes]) -> None:
         with self._connected() as database, database:
@@ -68,7 +68,7 @@ class SqliteBackend:
             trouble = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
             if trouble.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
                 raise DamagedStoreError(self.location) from error
-            raise SteelyardError(f"Cannot use the online store {self.location}: {error}.") from error
+            raise UnreachableStoreError(self.location, error) from error
 
     def _identity(self) -> tuple[int, int | None]:
         return os.getpid(), self._path.stat().st_ino if self._path.exists() else None

@@ -131,6 +131,10 @@ class Snapshot:
 
 
 def open_store(workspace: Workspace) -> OnlineStore:
+    if url := workspace.settings.online.url:
+        from .redis import RedisBackend
+
+        return OnlineStore(RedisBackend(url))
     return OnlineStore(SqliteBackend(workspace.online_store))
 
 
