@@ -1,15 +1,16 @@
 """A workspace's `corrections.toml`: values that the user has put right, and checks that they waive."""
 
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import polars as pl
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from ..core.errors import SteelyardError
 from ..core.settings import Section, read_toml
-from ..core.tables import LAYOUTS, Layout, Tables
+from ..core.tables import LAYOUTS, UNSIGNED_ITEMS, Layout, Tables
 from .set_aside import vouched_name
 
 Value = str | int | float | date
@@ -22,6 +23,13 @@ _ACCEPTED = {
     pl.Date: ((date,), "a date without quotes, such as 2024-02-29"),
     pl.Int32: ((int,), "a whole number"),
     pl.Float64: ((int, float), "a number"),
+}
+# No screen will catch a corrected value, so one that would break the arithmetic is refused here.
+_POSSIBLE: dict[str, Callable[[float], bool]] = {
+    **dict.fromkeys(UNSIGNED_ITEMS, lambda value: value >= 0),
+    **dict.fromkeys(("close", "split_ratio", "shares_outstanding", "level"), lambda value: value > 0),
+    **dict.fromkeys(("total_return", "delisting_return"), lambda value: value >= -1),
+    "sic": lambda value: 0 <= value <= 9999,
 }
 
 
@@ -38,6 +46,12 @@ class Waiver(Section):
     first_month: Month | None = None
     last_month: Month | None = None
     columns: list[str] | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _months_in_order(self) -> Self:
+        if self.first_month and self.last_month and self.first_month > self.last_month:
+            raise ValueError("first_month is after last_month")
+        return self
 
     def covers(self, month: str | None, column: str | None) -> bool:
         """A waiver that names months or columns covers no fault that has none."""
@@ -119,11 +133,13 @@ def _layout(correction: Correction) -> Layout:
 def _typed(table: pl.DataFrame, column: str, value: Value) -> Value | None:
     if column not in table:
         raise SteelyardError(f"there is no column {column!r}. The columns are: {', '.join(table.columns)}.")
-    if value == BLANK and column != "period_months":
-        return None
-    types, description = _ACCEPTED[type(table.schema[column])]
     if column == "period_months" and value not in (3, 6, 9, 12):
         raise SteelyardError(f"period_months takes 3, 6, 9 or 12, not {value!r}.")
-    if type(value) not in types or (table.schema[column] == pl.Int32 and not 0 <= value <= 9999):  # type: ignore[operator]
+    if value == BLANK:
+        return None
+    types, description = _ACCEPTED[type(table.schema[column])]
+    if type(value) not in types:
         raise SteelyardError(f"{column} takes {description}, not {value!r}.")
-    return value
+    if isinstance(value, int | float) and column in _POSSIBLE and not _POSSIBLE[column](value):
+        raise SteelyardError(f"{column} cannot be {value}.")
+    return float(value) if float in types and isinstance(value, int) else value

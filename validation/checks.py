@@ -13,6 +13,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Fault:
+    detail: str
+    column: str | None = None
+    month: str | None = None
+
+
+@dataclass(frozen=True)
 class Check:
     """One rule, under the name that users waive it by."""
 
@@ -21,8 +28,8 @@ class Check:
     remedy: str  # what to do if it does not, as a clause
     expectations: Sequence["Expectation"]
     blocking: bool = True
-    # For a check of monthly statistics: what each row of its suite measured, in words.
-    details: pl.Series | None = None
+    # Every month over a statistic's limit. Waivers need them all, and Great Expectations gives a sample.
+    faults: Sequence[Fault] = ()
 
 
 @dataclass(frozen=True)
@@ -32,13 +39,7 @@ class Suite:
     rows: pl.DataFrame  # what Great Expectations is shown
     key: tuple[str, ...]  # the columns that name a row
     checks: Sequence[Check]
-
-
-@dataclass(frozen=True)
-class Fault:
-    detail: str
-    column: str | None = None
-    month: str | None = None
+    is_whole: bool = True  # false if `rows` are only the witnesses of a table
 
 
 @dataclass(frozen=True)

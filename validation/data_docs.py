@@ -34,7 +34,7 @@ def data_docs(runs: Sequence[SuiteRun], notice: str | None) -> dict[str, str]:
 
 def _words(text: dict[str, Any]) -> str:
     """One of the renderer's string templates, as plain text."""
-    values = text.get("params", {}) | {"html_success_icon": ""}
+    values = text.get("params", {}) | {"html_success_icon": "", "data_asset_name": "in memory"}
     if icon := values.get("markdown_status_icon"):
         return _STATUS.get(icon, icon)
     return Template(str(text["template"])).safe_substitute(values).strip()

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from textwrap import shorten
 
 import great_expectations as gx
 import polars as pl
@@ -14,13 +15,12 @@ from great_expectations.data_context.types.base import (
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
-
+from great_expectations.datasource.fluent.interfaces import Batch
 from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsset
+from great_expectations.expectations import Expectation
 
 from ..core.errors import SteelyardError
 from .checks import Check, Fault, Outcome, Suite
-
-_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -61,42 +61,33 @@ def _run(suite: Suite, asset: DataFrameAsset) -> SuiteRun:
     ]
     rows = suite.rows.with_columns(pl.col(pl.Enum).cast(pl.String)).to_pandas()
     batch = asset.add_batch_definition_whole_dataframe("rows").get_batch({"dataframe": rows})
-    # Waivers go by month, so monthly statistics need every failing row, not a sample.
-    sample = max(len(rows), 1) if suite.checks[0].details is not None else _EXAMPLES
-    result = batch.validate(
-        gx.ExpectationSuite(suite.name, expectations=expectations),
-        result_format={"result_format": "SUMMARY", "partial_unexpected_count": sample},
-    )
-    faults: dict[str, list[Fault]] = {check.name: [] for check in suite.checks}
-    checks = {check.name: check for check in suite.checks}
-    for failure in (part for part in result.results if not part.success):
-        assert failure.expectation_config
-        name = failure.expectation_config.meta["check"]
-        faults[name] += _faults(suite, checks[name], failure)
-    return SuiteRun(
-        suite, result, [Outcome(check, suite.name, faults[name]) for name, check in checks.items()]
-    )
+    result = batch.validate(gx.ExpectationSuite(suite.name, expectations=expectations), result_format="BASIC")
+
+    failures: dict[str, list[Expectation]] = {check.name: [] for check in suite.checks}
+    for part in result.results:
+        if not part.success and (failed := part.expectation_config):
+            if problem := _exception(part):
+                raise SteelyardError(f"The check {failed.meta['check']} could not be run: {problem}")
+            failures[failed.meta["check"]].append(failed.to_domain_obj())
+
+    def faults(check: Check) -> list[Fault]:
+        failed = failures[check.name]
+        return list(check.faults or (_example(suite, batch, part) for part in failed)) if failed else []
+
+    return SuiteRun(suite, result, [Outcome(check, suite.name, faults(check)) for check in suite.checks])
 
 
-def _faults(suite: Suite, check: Check, failure: ExpectationValidationResult) -> list[Fault]:
-    if problem := _exception(failure):
-        raise SteelyardError(f"The check {check.name} could not be run: {problem}")
-    assert failure.expectation_config
-    column = failure.expectation_config.kwargs.get("column")
-    positions = failure.result.get("partial_unexpected_index_list") or []
-    if check.details is not None:
-        where = suite.rows[positions].select("column", "month")
-        return [
-            Fault(detail, *row) for detail, row in zip(check.details[positions], where.rows(), strict=True)
-        ]
-    if not positions:
-        return [Fault(f"the observed value {failure.result.get('observed_value')}"[:200], column)]
-    row = suite.rows.row(positions[0], named=True)
-    example = ", ".join(f"{name} {_shown(row[name])}" for name in suite.key)
-    value = f", which has {_shown(row[column])}" if column and column not in suite.key else ""
-    count = failure.result["unexpected_count"]
-    rows = f"{count:,} row{'s' * (count > 1)}, first" if suite.name.startswith("own_") else "the row with"
-    return [Fault(f"{rows} {example}{value}", column)]
+def _example(suite: Suite, batch: Batch, failed: Expectation) -> Fault:
+    """Run a failed expectation again, in the slower form that says which rows failed it."""
+    found = batch.validate(failed, result_format="SUMMARY").result
+    column = getattr(failed, "column", None)
+    if not (positions := found.get("partial_unexpected_index_list")):
+        return Fault(shorten(f"the observed value {_shown(found.get('observed_value'))}", 200), column)
+    row, count = suite.rows.row(positions[0], named=True), found["unexpected_count"]
+    key = ", ".join(f"{name} {_shown(row[name])}" for name in suite.key)
+    value = f" and the value {_shown(row[column])}" if column and column not in suite.key else ""
+    rows = f"{count:,} rows, the first" if suite.is_whole and count > 1 else "the row"
+    return Fault(f"{rows} with {key}{value}", column)
 
 
 def _exception(failure: ExpectationValidationResult) -> str | None:

@@ -62,9 +62,7 @@ def changes_since(previous: pl.DataFrame | None, features: pl.DataFrame, last_mo
     totals = {kind: rows.height for kind, rows in kinds.items()}
 
     if touched.is_empty():
-        parts = [
-            f"No history changed since the last release ({then.height:,} company-months to {format_month(through)} compared)"
-        ]
+        parts = [f"No history changed since the last release, in {then.height:,} company-months compared"]
     else:
         parts = [
             f"Since the last release, {totals['changed']:,} of {then.height:,} company-months changed, "

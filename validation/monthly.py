@@ -6,16 +6,26 @@ past, so a universe that grows or changes its make-up does not move them.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 from great_expectations import expectations as expect
 
 from ..core.months import month_text
-from .checks import Check, Suite
+from .checks import Check, Fault, Suite
 
-BROAD = 10  # a fault in fewer companies is broad only if it is in all of them
-FEWEST = 3  # with fewer companies, no fault can be told from one company's
 _KEY = ("month", "column")
+
+
+class Quorum(NamedTuple):
+    """The fewest companies that make a fault broad: as some of those judged, and as all of them."""
+
+    some: int
+    every: int
+
+
+MANY = Quorum(10, 10)  # for what a few companies can do by chance
+FEW = Quorum(5, 3)  # for what a sound company almost never does
 
 
 @dataclass(frozen=True)
@@ -40,10 +50,10 @@ def count(rows: pl.DataFrame, test: pl.Expr) -> pl.DataFrame:
     return counts(rows, {"test": test}).drop("column")
 
 
-def share(tally: pl.DataFrame, fewest: int = BROAD, of: str = "companies") -> pl.DataFrame:
-    """`hit` over `among`, in the months with enough of both to speak of a broad fault."""
+def share(tally: pl.DataFrame, quorum: Quorum = MANY, of: str = "companies") -> pl.DataFrame:
+    """`hit` over `among`, leaving out the months where too few are hit to tell."""
     hit, among = pl.col("hit"), pl.col("among")
-    judged = tally.filter((among >= fewest) & ((hit >= BROAD) | (hit == among) | (hit == 0)))
+    judged = tally.filter(among >= quorum.every, (hit >= quorum.some) | (hit == among) | (hit == 0))
     return judged.with_columns(value=hit / among, detail=pl.format(f"{{}} of {{}} {of}", hit, among))
 
 
@@ -60,20 +70,23 @@ def last_month(value: pl.Expr) -> pl.Expr:
 
 def monthly_suite(subject: str, statistics: Sequence[Statistic]) -> Suite:
     """A row for each month and column, and a column for each statistic."""
-    parts = [_keyed(statistic.values) for statistic in statistics]
-    rows = pl.concat(part.select(_KEY) for part in parts).unique().sort(_KEY)
-    checks = []
-    for statistic, part in zip(statistics, parts, strict=True):
-        name = f"{subject}.{statistic.name}"
-        aligned = rows.select(_KEY).join(part, on=_KEY, how="left", nulls_equal=True, maintain_order="left")
-        rows = rows.with_columns(aligned["value"].alias(name))
-        expectation = expect.ExpectColumnValuesToBeBetween(column=name, max_value=statistic.limit)
-        checks.append(Check(name, statistic.rule, statistic.remedy, [expectation], details=aligned["detail"]))
+    checks, columns = [], []
+    for statistic in statistics:
+        name, values = f"{subject}.{statistic.name}", _keyed(statistic.values)
+        over = values.filter(pl.col("value") > statistic.limit).select("detail", "column", "month")
+        expectation = expect.ExpectColumnValuesToBeBetween(
+            column=name,
+            max_value=statistic.limit,
+            description=f"{statistic.rule} (limit: {statistic.limit:g}).",
+        )
+        faults = [Fault(*row) for row in over.rows()]
+        checks.append(Check(name, statistic.rule, statistic.remedy, [expectation], faults=faults))
+        columns.append(values.select(*_KEY, pl.col("value").alias(name)))
+    rows = pl.concat(columns, how="diagonal").group_by(_KEY).max().sort(_KEY)
     return Suite(f"{subject}_by_month", f"Statistics of the {subject}, for every month", rows, _KEY, checks)
 
 
 def _keyed(values: pl.DataFrame) -> pl.DataFrame:
     column = pl.col("column") if "column" in values else pl.lit(None, pl.String)
-    return values.select(
-        pl.col("value").cast(pl.Float64), "detail", month=month_text(pl.col("month")), column=column
-    )
+    value, month = pl.col("value").cast(pl.Float64), month_text(pl.col("month"))
+    return values.select(value, "detail", month=month, column=column).sort(_KEY)

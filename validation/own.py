@@ -1,6 +1,7 @@
 """Users' own expectations, from the workspace's `expectations.toml`. They see every row."""
 
 from collections.abc import Mapping
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ class _Entry(Section):
 
 
 class _File(Section):
-    expectation: list[_Entry] = []
+    expectation: list[_Entry] = Field([])
 
 
 def own_suites(path: Path, subjects: Mapping[str, Subject]) -> list[Suite]:
@@ -69,6 +70,13 @@ def _expectation(kind: str, arguments: dict[str, Any]) -> Expectation:
             f"Great Expectations has no type {kind!r}. One example is expect_column_values_to_be_between."
         ) from error
     try:
-        return implementation(**arguments)
+        return implementation(**{key: _comparable(value) for key, value in arguments.items()})
     except (ValueError, TypeError, GreatExpectationsError) as error:
         raise SteelyardError(" ".join(str(error).split())) from error
+
+
+def _comparable(value: Any) -> Any:
+    """pandas holds dates as timestamps, and compares them only with datetimes."""
+    if isinstance(value, list):
+        return list(map(_comparable, value))
+    return datetime.combine(value, time()) if type(value) is date else value

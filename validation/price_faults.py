@@ -6,14 +6,16 @@ import polars as pl
 
 from ..core.months import month_of, parse_month
 from ..core.settings import UniverseSettings
+from ..core.tables import is_simulated
 from ..panel.build import Panel
 from ..panel.prices import last_in_month
 from ..panel.set_aside import apart
-from .monthly import BROAD, FEWEST, Statistic, before, count, counts, last_month, share
+from .monthly import FEW, MANY, Statistic, before, count, counts, last_month, share
 
 UNIT_CHANGE = 8.0  # times, in one month
 RETURN_TOLERANCE = 0.1  # between a month's total return and its price change, in logarithms
 SPLIT_WINDOW = 24  # months; splits are too rare to judge one month at a time
+_SPLITS = f"splits over the {SPLIT_WINDOW} months ending"
 _USUAL_SPLITS = (2, 3, 4, 5, 7, 10)
 _BASE_MONTH = parse_month("2010-01")
 
@@ -63,7 +65,7 @@ def price_statistics(months: pl.DataFrame, panel: Panel) -> list[Statistic]:
         "shares_outstanding": ((shares / last_month(shares)).log() - split).abs() > math.log(UNIT_CHANGE),
     }
     emptied = {
-        column: pl.when(last_month(pl.col(given)) > 0).then(pl.col(given) == 0)
+        column: pl.when(_for_two_months(pl.col(given) > 0)).then(pl.col(given) == 0)
         for column, given in (("total_return", "returns"), ("shares_outstanding", "share_counts"))
     }
     disagrees = (pl.col("impossible_returns") > 0) | (
@@ -76,18 +78,18 @@ def price_statistics(months: pl.DataFrame, panel: Panel) -> list[Statistic]:
             "companies with a close in one month should have one in the next",
             "ingest the missing prices",
             0.25,
-            share(count(gone, pl.col("gone")), FEWEST),
+            share(count(gone, pl.col("gone")), FEW),
         ),
         Statistic(
             "units",
             f"a value should not change {UNIT_CHANGE:g}-fold in a month",
             "ingest those rows again with closes in dollars and shares in ones",
             0.1,
-            share(counts(months, jumps), FEWEST),
+            share(counts(months, jumps), FEW),
         ),
         Statistic(
             "emptied",
-            "a column that was filled in one month should be filled in the next",
+            "a column that has been filled every month should not turn blank",
             "ingest those rows again with that column",
             0.4,
             share(counts(months, emptied)),
@@ -97,7 +99,7 @@ def price_statistics(months: pl.DataFrame, panel: Panel) -> list[Statistic]:
             "a close that has been moving should not repeat the month before",
             "ingest that month's own prices",
             0.4,
-            share(count(months, pl.when(last_month(change) != 0).then(change == 0))),
+            share(count(months, pl.when(_for_two_months(change != 0)).then(change == 0))),
         ),
         Statistic(
             "returns",
@@ -111,20 +113,14 @@ def price_statistics(months: pl.DataFrame, panel: Panel) -> list[Statistic]:
             "a close should move against its split",
             "ingest closes as traded, not adjusted, and split_ratio as new shares per old",
             0.5,
-            share(
-                _over_window(count(months, ignores_split)),
-                FEWEST,
-                f"splits over the {SPLIT_WINDOW} months ending",
-            ),
+            share(_over_window(count(months, ignores_split)), FEW, _SPLITS),
         ),
         Statistic(
             "splits_missing",
             "a share count that doubles or triples exactly should come with a split_ratio",
             "ingest split_ratio, with closes as traded",
             0.5,
-            share(
-                _over_window(_unrecorded_splits(panel)), of=f"splits over the {SPLIT_WINDOW} months ending"
-            ),
+            share(_over_window(_unrecorded_splits(panel)), FEW, _SPLITS),
         ),
     ]
 
@@ -146,8 +142,9 @@ def index_statistics(index: pl.DataFrame, panel: Panel, settings: UniverseSettin
     step = pl.when(month.diff() <= 12).then(apart(level, level.shift()))
     base = levels.join(priced, on="month").filter(
         month == _BASE_MONTH,
-        pl.col("companies") >= BROAD,
+        pl.col("companies") >= MANY.some,
         settings.index_base == UniverseSettings().index_base,
+        not is_simulated(panel.rows["company_id"].head(1)),
     )
     return [
         Statistic(
@@ -199,6 +196,11 @@ def _over_window(tally: pl.DataFrame) -> pl.DataFrame:
     """Trailing totals, in the months that add a fault to them."""
     totals = pl.col("hit", "among").rolling_sum_by("month", f"{SPLIT_WINDOW}i")
     return tally.sort("month").with_columns(totals, adds=pl.col("hit") > 0).filter("adds")
+
+
+def _for_two_months(test: pl.Expr) -> pl.Expr:
+    """Whether the test held in both of the months before."""
+    return last_month(test & last_month(test))
 
 
 def _finite(value: pl.Expr) -> pl.Expr:

@@ -7,12 +7,13 @@ from ..core.tables import FLOWS, ITEMS
 from ..panel.lookup import as_of
 from ..panel.set_aside import apart
 from ..panel.statements import known_month
-from .monthly import FEWEST, Statistic, count, counts, share
+from .monthly import FEW, Statistic, count, counts, share
 
 COLUMNS = ("shares_outstanding", *ITEMS)
 UNIT_CHANGE = 50.0  # times, between one filing and the next
 SMALLEST_SHARE, LARGEST_SHARE = 0.002, 10.0  # of total assets
 SOONEST_FILING_DAYS = 3
+LATEST_FILING_DAYS = 120  # a later one is an earlier period, given beside the one that was due
 
 
 def filing_months(statements: pl.DataFrame, filing_lag_months: int) -> pl.DataFrame:
@@ -47,7 +48,9 @@ def statement_statistics(filings: pl.DataFrame, priced: pl.DataFrame) -> list[St
     """`priced` has the company_id and month of every close."""
     new = filings.filter("is_new")
     assets = pl.col("total_assets")
-    jumps = {name: apart(_size(name), _last_known(_size(name))) > UNIT_CHANGE for name in COLUMNS}
+    changes = {name: apart(_size(name), _last_known(_size(name))) for name in COLUMNS}
+    jumps = counts(filings, {name: change > UNIT_CHANGE for name, change in changes.items()})
+    is_steady = pl.col("column").is_in(["shares_outstanding", "total_assets"])
     out_of_scale = {
         item: ~(_size(item) / pl.when(assets > 0).then(assets)).is_between(SMALLEST_SHARE, LARGEST_SHARE)
         for item in ITEMS
@@ -63,7 +66,7 @@ def statement_statistics(filings: pl.DataFrame, priced: pl.DataFrame) -> list[St
         ),
         Statistic(
             "emptied",
-            "an item that a company reported a year ago should be in its new statement",
+            "an item that a company reported a year ago should not be blank or 0 in its new statement",
             "ingest those statements again with that column",
             0.7,
             share(_emptied(new)),
@@ -73,11 +76,11 @@ def statement_statistics(filings: pl.DataFrame, priced: pl.DataFrame) -> list[St
             f"a value should not change {UNIT_CHANGE:g}-fold from one filing to the next",
             "ingest those statements again in whole dollars and single shares",
             0.3,
-            share(counts(filings, jumps), FEWEST),
+            pl.concat([share(jumps.filter(is_steady), FEW), share(jumps.filter(~is_steady))]),
         ),
         Statistic(
             "scale",
-            f"an item should mostly lie between {SMALLEST_SHARE:.1%} of total assets and {LARGEST_SHARE:g} times them",
+            f"an item should usually be {SMALLEST_SHARE:g} to {LARGEST_SHARE:g} times total assets",
             "ingest the statements again with every item in whole dollars",
             0.7,
             share(counts(new, out_of_scale)),
@@ -105,17 +108,18 @@ def _last_known(value: pl.Expr) -> pl.Expr:
 
 def _emptied(new: pl.DataFrame) -> pl.DataFrame:
     """Compares with the same period a year earlier, as some items are reported only once a year."""
-    given = new.select("company_id", "month", "period", pl.col(COLUMNS).is_not_null())
+    given = new.select("company_id", "month", "period", (pl.col(COLUMNS) != 0).fill_null(False))
     year_earlier = given.drop("month").with_columns(pl.col("period") + 12)
     pairs = given.join(year_earlier, on=["company_id", "period"], suffix="_then")
     return counts(pairs, {name: pl.when(f"{name}_then").then(~pl.col(name)) for name in COLUMNS})
 
 
 def _expected_filings(new: pl.DataFrame, priced: pl.DataFrame) -> pl.DataFrame:
-    """13 months after each filing, if the company still trades: whether its last filing is over 2 months old."""
+    """13 months after each filing, if the company still trades: whether none is under 3 months old."""
     month = pl.col("month")
     filed = new.select("company_id", month, last_filed=month)
-    due = filed.select("company_id", month + 13).join(
+    timely = new.select("company_id", month, "delay").remove(pl.col("delay") > LATEST_FILING_DAYS)
+    due = timely.select("company_id", month + 13).join(
         priced, on=["company_id", "month"], how="semi", maintain_order="left"
     )
     return as_of(due, filed, "month").select(month, missing=month - pl.col("last_filed") > 2)

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from ..core.months import month_text
+from ..core.months import format_month, month_of, month_text
 from ..core.tables import ITEMS, Tables
 from ..panel.build import Panel
 from ..panel.universe import REASONS
@@ -123,15 +123,21 @@ def caveats(known: Tables, panel: Panel) -> list[str]:
     notes = []
     if not has_delisting_returns:
         notes.append(
-            "Companies leave this data, but none has a delisting return, so their final losses are understated."
+            "Companies leave this data, but none has a delisting return, so final losses are understated."
             if has_delistings
             else "This data has no delistings: every company in it survived to the end. Those that failed or "
             "were bought are missing, so returns measured on it are biased upward."
         )
     if not known["prices"]["total_return"].count():
         notes.append("The prices have no total returns, so labels leave out dividends.")
-    if known["index"].is_empty():
+    indexed_from = known["index"].select(month_of(pl.col("date").min())).item()
+    first_member = panel.rows.select(pl.col("month").filter("in_universe").min()).item()
+    if indexed_from is None:
         notes.append("There is no index, so the size floor is the same number of dollars in every year.")
+    elif first_member is not None and first_member < indexed_from:
+        notes.append(
+            f"The index starts in {format_month(indexed_from)}. Before that the size floor is not indexed."
+        )
     if undated:
         notes.append(
             f"{undated:,} of {statements.height:,} statement rows have no usable filing date, so they count "

@@ -4,12 +4,12 @@ import polars as pl
 
 from ..core.tables import PRICES
 from .candidate import Candidate
-from .monthly import FEWEST, Statistic, before, count, counts, last_month, share
+from .monthly import FEW, Statistic, before, count, counts, last_month, share
 from .statement_faults import COLUMNS
 
 FEWEST_SHARES = 1e6
-_CLASSIFIED_OUT = ["not_us", "other_exchange", "financial"]
-_SEE_FUNNEL = "see the report for the reasons that companies are left out, and fix the commonest"
+_CLASSIFIERS = {"country": "not_us", "exchange": "other_exchange", "sector": "financial"}
+_SEE_FUNNEL = "fix the commonest reason in the report's funnel for leaving companies out"
 
 
 def universe_statistics(candidate: Candidate, filings: pl.DataFrame, prices: pl.DataFrame) -> list[Statistic]:
@@ -20,7 +20,11 @@ def universe_statistics(candidate: Candidate, filings: pl.DataFrame, prices: pl.
     leavers = rows.select(month=month + 1, left=pl.when(member).then(~stays.fill_null(False))).filter(
         month <= final
     )
-    classified_out = reason.is_in(_CLASSIFIED_OUT).fill_null(False)
+    classified_out = reason.is_in(list(_CLASSIFIERS.values())).fill_null(False)
+    let_in = {
+        column: pl.when(last_month(reason == why)).then(~classified_out)
+        for column, why in _CLASSIFIERS.items()
+    }
     few_shares = (reason == "too_small").fill_null(False) & (
         pl.col("market_cap") / pl.col("close") < FEWEST_SHARES
     )
@@ -42,14 +46,14 @@ def universe_statistics(candidate: Candidate, filings: pl.DataFrame, prices: pl.
             "members should not leave the universe all at once",
             _SEE_FUNNEL,
             0.3,
-            share(count(leavers, pl.col("left")), FEWEST),
+            share(count(leavers, pl.col("left")), FEW),
         ),
         Statistic(
             "reclassified",
             "companies left out for their country, exchange or sector should not be let in all at once",
-            "ingest the companies table again with those columns",
+            "ingest the companies table again with that column",
             0.5,
-            share(count(rows, pl.when(last_month(classified_out)).then(~classified_out))),
+            share(counts(rows, let_in)),
         ),
         Statistic(
             "share_units",
@@ -60,8 +64,9 @@ def universe_statistics(candidate: Candidate, filings: pl.DataFrame, prices: pl.
         ),
         Statistic(
             "set_aside",
-            "a column's values should be sound for most companies",
-            "see the report for why they were set aside, and ingest them again with the right units and sign",
+            "a column should not have to be set aside for many companies at once",
+            "ingest that column again with the right units and sign "
+            "(for share counts, check the closes and items too)",
             0.3,
             share(_set_aside(candidate.panel.set_aside, filings, prices)),
         ),
