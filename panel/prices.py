@@ -63,6 +63,14 @@ def month_ends(history: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def trailing_volatility() -> pl.Expr:
+    """Over `month_ends`: the deviation of the last twelve monthly price changes, if there are six or more."""
+    company, segment, month, close = map(pl.col, ("company_id", "segment", "month", "adjusted_close"))
+    follows_on = (company == company.shift()) & (segment == segment.shift()) & (month == month.shift() + 1)
+    change = pl.when(follows_on).then(close / close.shift() - 1)
+    return change.rolling_std(12, min_samples=6).over("company_id").cast(pl.Float32).alias("volatility")
+
+
 def last_in_month(rows: pl.DataFrame) -> pl.DataFrame:
     """The last of each company's rows in each month. The rows must be sorted."""
     key = pl.col("company_id", "month")

@@ -9,7 +9,8 @@ from ..core.tables import Tables
 from ..core.workspace import Workspace
 from ..panel.build import Panel, build_panel
 from ..panel.corrections import corrected, read_corrections
-from ..panel.prices import last_finished_month
+from ..panel.labels import OUTCOMES
+from ..panel.prices import last_finished_month, trailing_volatility
 from ..panel.sectors import sector, sectors_of
 from ..panel.universe import valid_month
 
@@ -39,7 +40,7 @@ def panel_as_of(workspace: Workspace, tables: Tables, as_of: str | None) -> Pane
 
 def labels_of(tables: Tables, panel: Panel) -> pl.DataFrame:
     """For each universe month: what followed it, and what the backtest groups by."""
-    columns = "company_id", "month", "forward_return", "label", "market_cap"
+    columns = "company_id", "month", *OUTCOMES, "market_cap", trailing_volatility()
     members = panel.rows.select(columns).filter(panel.rows["in_universe"])
     return members.with_columns(sectors_of(members, tables["companies"]))
 

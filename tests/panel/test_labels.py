@@ -2,6 +2,8 @@ from datetime import date
 
 import pytest
 
+from steelyard.core.months import format_month
+
 from .building import Built, closes, quarterly
 
 MARKET = closes(company="Z")
@@ -92,3 +94,25 @@ def test_a_reused_ticker_makes_two_histories():
     built = Built(quarterly(12, "B", shares=1e6, total_assets=1e8), prices, companies=facts)
     assert built.at("forward_return", "2020-12") == 0
     assert built.at("momentum_1m_missing", "2021-01", "2021-02", company="B") == [1, 0]
+
+
+def test_a_label_is_known_once_a_price_a_delisting_or_three_quiet_months_settle_it():
+    gap = closes(company="B", changes={"2021-06": None})
+    delisted = closes(company="D", last="2021-05", changes={"2021-05": {"delisting_return": -0.5}})
+    built = among(A=closes(), B=gap, C=closes(company="C", last="2021-05"), D=delisted)
+    known = [format_month(built.at("known_from", "2020-06", company=name)) for name in "ABCD"]
+    assert known == ["2021-06", "2021-07", "2021-08", "2021-06"]
+
+
+def test_the_next_return_counts_a_delisting_once():
+    changes = {"2021-05": {"close": 4.0, "delisting_return": -0.7}}
+    built = among(A=closes(last="2021-05", changes=changes), Z=MARKET)
+    assert built.at("next_return", "2021-03", "2021-04", "2021-05") == [0, pytest.approx(-0.88), None]
+    assert built.at("next_return", "2022-12", company="Z") is None
+
+
+def test_the_next_return_spans_a_halt_and_waits_for_a_late_delisting_return():
+    halted = closes(changes={"2021-05": None, "2021-06": None, "2021-07": {"close": 2.0}})
+    late = {"company_id": "B", "date": date(2021, 8, 16), "delisting_return": -0.6}
+    built = among(A=halted, B=[*closes(company="B", last="2021-04"), late])
+    assert [built.at("next_return", "2021-04", company=name) for name in "AB"] == pytest.approx([-0.8, -0.6])

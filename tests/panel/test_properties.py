@@ -12,6 +12,7 @@ from steelyard.core.settings import Settings
 from steelyard.core.workspace import Workspace
 from steelyard.feature_repo.compute import compute_features
 from steelyard.panel.build import build_panel
+from steelyard.panel.labels import OUTCOMES
 from steelyard.pipeline import auditing
 
 from .building import Built, frames
@@ -46,7 +47,7 @@ def test_no_month_depends_on_later_data(seed):
     for cut in random.Random(seed).sample(range(START + 6, LAST), 4):
         past = build_panel(auditing.files_at(tables, cut, SETTINGS), SETTINGS, cut)
         for now, then in (
-            (full.rows.drop("forward_return", "label"), past.rows.drop("forward_return", "label")),
+            (full.rows.drop(OUTCOMES), past.rows.drop(OUTCOMES)),
             (compute_features(full.rows, 12), compute_features(past.rows, 12)),
             (full.set_aside, past.set_aside),
         ):
