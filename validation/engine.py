@@ -3,13 +3,14 @@
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from textwrap import shorten
 
 import great_expectations as gx
 import polars as pl
 from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
+from great_expectations.data_context.data_context.context_factory import project_manager
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
@@ -17,6 +18,7 @@ from great_expectations.data_context.types.base import (
 )
 from great_expectations.datasource.fluent.interfaces import Batch
 from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsset
+from great_expectations.exceptions import DataContextRequiredError
 from great_expectations.expectations import Expectation
 
 from ..core.errors import SteelyardError
@@ -36,7 +38,7 @@ def run_suites(suites: Sequence[Suite]) -> list[SuiteRun]:
         analytics_enabled=False,
         progress_bars=ProgressBarsConfig(globally=False),
     )
-    with quietly():
+    with quietly(), _keeping_callers_context():
         source = gx.get_context(project_config=config, mode="ephemeral").data_sources.add_pandas("steelyard")
         return [_run(suite, source.add_dataframe_asset(suite.name)) for suite in suites]
 
@@ -51,6 +53,18 @@ def quietly() -> Iterator[None]:
             yield
     finally:
         logger.setLevel(level)
+
+
+@contextmanager
+def _keeping_callers_context() -> Iterator[None]:
+    """A new context becomes the library's global one, and a notebook may have its own."""
+    theirs = None
+    with suppress(DataContextRequiredError):
+        theirs = project_manager.get_current_project()
+    try:
+        yield
+    finally:
+        project_manager.set_project(theirs)
 
 
 def _run(suite: Suite, asset: DataFrameAsset) -> SuiteRun:

@@ -117,7 +117,7 @@ def price_statistics(months: pl.DataFrame, panel: Panel) -> list[Statistic]:
         ),
         Statistic(
             "splits_missing",
-            "a share count that doubles or triples exactly should come with a split_ratio",
+            "a share count that doubles or triples should come with a split_ratio",
             "ingest split_ratio, with closes as traded",
             0.5,
             share(_over_window(_unrecorded_splits(panel)), FEW, _SPLITS),
@@ -188,7 +188,11 @@ def _unrecorded_splits(panel: Panel) -> pl.DataFrame:
         recorded=(factor / last_month(factor)).log().abs() > math.log(1.9),
         jump=(shares / last_month(shares)).log().abs(),
     ).filter("member", pl.col("recorded") | (pl.col("jump") > 0.5))
-    is_round = pl.any_horizontal((pl.col("jump") - math.log(ratio)).abs() < 0.02 for ratio in _USUAL_SPLITS)
+    # A merger can double a count too, so allow for buybacks only where no split is recorded at all.
+    tolerance = 0.02 if (panel.rows["split_factor"] != 1).any() else 0.1
+    is_round = pl.any_horizontal(
+        (pl.col("jump") - math.log(ratio)).abs() < tolerance for ratio in _USUAL_SPLITS
+    )
     return count(rows, pl.when("recorded").then(False).when(is_round).then(True))
 
 

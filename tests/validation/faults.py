@@ -139,7 +139,7 @@ BROAD_FAULTS = {
     ),
     "one index level in other units": ("index.units", change("index", in_may(day), level, level * 10)),
     "every exchange turns unknown to us": ("universe.departures", reclassify(exchange="N")),
-    "sectors are lost": ("universe.reclassified", reclassify(sector=None, sic=None)),
+    "every sector overwritten": ("universe.reclassified", reclassify(sector="Industrials")),
     "no company is in the US": (
         "universe.empty",
         change("companies", ALWAYS, pl.col("country"), pl.lit("CA")),

@@ -215,6 +215,14 @@ def test_a_waiver_of_an_unknown_check_is_refused(workspace):
         run_gate(candidate_of(market(5, 40), workspace), workspace)
 
 
+def test_a_repeated_key_shows_in_the_data_docs(workspace):
+    verdict = run_gate(
+        candidate_of(BROAD_FAULTS["two closes for one day"][1](market(5, 40)), workspace), workspace
+    )
+    assert statuses(verdict) == {"prices.unique_keys": "failed"}
+    assert "Not met" in Page(verdict.report.parent / "data_docs" / "suite-prices.html").text
+
+
 def test_an_empty_universe_still_gets_a_report(workspace):
     tables = BROAD_FAULTS["no company is in the US"][1](market(5, 40))
     previous = candidate_of(market(5, 40), workspace).features.cast({"company_id": pl.String})
