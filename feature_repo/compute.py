@@ -10,12 +10,16 @@ from .catalogue import FEATURE_NAMES, MEASURED, MOMENTUM_MONTHS, Feature, missin
 
 def compute_features(panel: pl.DataFrame, carry_months: int) -> pl.DataFrame:
     """company_id, month and every feature, in the panel's order. No value is null, NaN or infinite."""
-    inputs = panel.lazy().with_columns(
+    rows = measure(with_inputs(panel), MEASURED, carry_months)
+    return rows.select("company_id", "month", *FEATURE_NAMES).collect(engine="in-memory")
+
+
+def with_inputs(panel: pl.DataFrame) -> pl.LazyFrame:
+    """The panel, and the other columns that the catalogue's formulas take."""
+    return panel.lazy().with_columns(
         *(_close_months_ago(months) for months in MOMENTUM_MONTHS),
         item_norm=pl.sum_horizontal(pl.col(ITEMS) ** 2).sqrt(),
     )
-    rows = measure(inputs, MEASURED, carry_months)
-    return rows.select("company_id", "month", *FEATURE_NAMES).collect(engine="in-memory")
 
 
 def measure(panel: pl.LazyFrame, features: Sequence[Feature], carry_months: int) -> pl.LazyFrame:

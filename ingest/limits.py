@@ -1,6 +1,7 @@
 """Limits on the size of one input file, checked before it is parsed."""
 
 import gzip
+import re
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ..core.errors import SteelyardError
 
 MAX_BYTES = 8 * 2**30  # unpacked; daily prices for 10,000 companies over 20 years take about 2 GiB
 MAX_WORKBOOK_BYTES = 2**30
+MAX_WORKSHEET_CELLS = 100_000_000  # from A1 to the last cell in use, empty ones included
 MAX_EXPANSION = 200  # real tables compress 3 to 20 times
 ANY_EXPANSION_BYTES = 64 * 2**20
 MAX_ROWS = 200_000_000
@@ -34,6 +36,7 @@ def check_size(path: Path) -> None:
         limit = min(limit, MAX_WORKBOOK_BYTES)
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
+            _check_worksheets(path, archive)
     else:
         unpacked = packed
     if unpacked > limit:
@@ -49,3 +52,17 @@ def check_shape(source: str, rows: int, columns: int) -> None:
             f"{source} is too large: the limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and "
             f"{MAX_CELLS:,} cells. Split it into several files."
         )
+
+
+def _check_worksheets(path: Path, archive: zipfile.ZipFile) -> None:
+    """One stray cell far down and to the right makes a small file take more memory than there is."""
+    for name in filter(re.compile(r"xl/worksheets/[^/]+").fullmatch, archive.namelist()):
+        with archive.open(name) as worksheet:
+            corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', worksheet.read(4096))
+        if corner:
+            columns = sum((letter - ord("@")) * 26**n for n, letter in enumerate(reversed(corner[1])))
+            if columns * int(corner[2]) > MAX_WORKSHEET_CELLS:
+                raise SteelyardError(
+                    f"{path} is too large: a worksheet reaches cell {(corner[1] + corner[2]).decode()}, past "
+                    f"the limit of {MAX_WORKSHEET_CELLS:,} cells. Delete its unused rows and columns."
+                )

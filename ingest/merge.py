@@ -9,7 +9,6 @@ from ..core.tables import COMPANIES, LAYOUTS, PRICES, SIMULATED_PREFIX, Tables, 
 from .read import last_filled, stack
 
 _ATTRIBUTES = [name for name in COMPANIES.columns if name not in COMPANIES.key]
-_SINCE_PREVIOUS_ROW = ["split_ratio", "total_return"]
 
 
 def merge_tables(
@@ -61,12 +60,16 @@ def _without_coarser_spans(prices: pl.DataFrame, other: pl.DataFrame) -> pl.Data
     Otherwise daily rows ingested beside monthly ones would count a split or a return twice.
     """
     previous = pl.col("date").shift().over("company_id")
-    rival = other.select(*PRICES.key, rival_previous=previous)
+    last_split = pl.when(pl.col("split_ratio") != 1).then("date").forward_fill().over("company_id")
+    rival = other.select(*PRICES.key, rival_previous=previous, rival_split=last_split)
     coarser = (pl.col("rival_previous") > previous).fill_null(False)
+    has_the_split = (pl.col("rival_split") > previous).fill_null(False)
     return (
         prices.join(rival, on=PRICES.key, how="left", maintain_order="left")
-        .with_columns(pl.when(~coarser).then(pl.col(_SINCE_PREVIOUS_ROW)))
-        .drop("rival_previous")
+        .with_columns(
+            pl.when(~coarser).then("total_return"), pl.when(~(coarser & has_the_split)).then("split_ratio")
+        )
+        .drop("rival_previous", "rival_split")
     )
 
 

@@ -28,12 +28,11 @@ def parse_numbers(sheet: Sheet, columns: list[str]) -> pl.DataFrame:
 
 
 def holds_numbers(column: pl.Series) -> bool:
-    """Whether every cell of a user's own column is a number. Codes such as 007 are not."""
+    """Whether a user's own column is one of numbers, even with a few bad cells. Codes such as 007 are not."""
     text = _without_decoration(pl.first())
-    is_number = pl.coalesce(_number(text, "."), _number(text, ",")).is_not_null() & ~text.str.contains(
-        r"^0\d"
-    )
-    return bool(column.drop_nulls().to_frame().select(is_number.all()).item())
+    is_number = pl.coalesce(_number(text, "."), _number(text, ",")).is_not_null()
+    verdict = (is_number.mean().fill_null(1) > 0.9) & ~text.str.contains(r"^0\d").any()
+    return bool(column.drop_nulls().to_frame().select(verdict).item())
 
 
 def _without_decoration(text: pl.Expr) -> pl.Expr:

@@ -75,6 +75,8 @@ def _one_row_per_key(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Rows may share a key if they agree wherever both have a value."""
     rows = rows.sort(layout.key, maintain_order=True)
     repeats = rows.filter(is_repeated(rows, layout.key))
+    if repeats.is_empty():
+        return rows.drop(ROW, _SOURCE)
     for column in rows.drop(*layout.key, ROW, _SOURCE).columns:
         values = repeats.drop_nulls(column).unique([*layout.key, column], keep="first", maintain_order=True)
         if (clash := values.filter(is_repeated(values, layout.key))).height:

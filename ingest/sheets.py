@@ -5,21 +5,25 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 import pyarrow
-import pyarrow.csv
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..core.errors import SteelyardError
 from ..core.tables import LAYOUTS, Layout
+from .delimited import read_cells
 from .limits import check_shape, check_size
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ROW = "#row"  # a row's number in its file, as an editor or a spreadsheet shows it
 _WORKBOOKS = (".xlsx", ".xls")
@@ -85,7 +89,8 @@ def read_sheets(path: Path) -> list[Sheet]:
         check_size(path)
         if path.suffix.lower() == ".parquet":
             return [sheet_of(pl.read_parquet(path, glob=False), str(path), layout)]
-        if (grid := _read_csv(path, partial(_known_names, layout=layout))) is None:
+        numbers = [name for name, dtype in layout.columns.items() if dtype.is_numeric()]
+        if (grid := _read_csv(path, partial(_known_names, layout=layout), numbers)) is None:
             raise _no_header(str(path), layout)
         return [grid.sheet(layout)]
 
@@ -114,7 +119,11 @@ def _refusing_unreadable(path: Path) -> Iterator[None]:
         raise SteelyardError(f"{path} cannot be read: {error}") from error
 
 
-def sheet_of(frame: pl.DataFrame, source: str, layout: Layout) -> Sheet:
+def sheet_of(frame: "pl.DataFrame | pd.DataFrame", source: str, layout: Layout) -> Sheet:
+    try:
+        frame = pl.DataFrame(frame)
+    except (TypeError, ValueError, *_UNREADABLE) as error:
+        raise SteelyardError(f"{source} cannot be read. Give each column one type: {error}") from error
     return Sheet(source, layout, _name_columns(frame, frame.columns, source, first_row=1))
 
 
@@ -124,7 +133,8 @@ def _layout_named(name: str) -> Layout | None:
     return LAYOUTS.get(match[1]) if match else None
 
 
-def _read_csv(path: Path, score: HeaderScore) -> Grid | None:
+def _read_csv(path: Path, score: HeaderScore, numbers: Collection[str] = ()) -> Grid | None:
+    """Cells are text, except that the columns named in `numbers` may come as floats."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as text:
         lines = text.read(2**17).split("\n")[:_TITLE_ROWS]
@@ -134,38 +144,11 @@ def _read_csv(path: Path, score: HeaderScore) -> Grid | None:
         return None
     header = splits[delimiter][header_at]
     check_shape(str(path), 0, len(header))
-    positions = [str(position) for position in range(len(header))]
-    ragged: list[pyarrow.csv.InvalidRow] = []
-
-    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
-        ragged.append(row)
-        return "error" if row.text.strip(f" \t{delimiter}") else "skip"
-
-    try:
-        with opener(path, "rb") as stream:
-            table = pyarrow.csv.read_csv(
-                stream,
-                # Arrow knows a ragged row's number only when it reads on one thread.
-                pyarrow.csv.ReadOptions(column_names=positions, skip_rows=header_at, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_ragged_row,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pyarrow.string())),
-            )
-    except pyarrow.ArrowInvalid as error:
-        if "UTF8" in str(error):
-            raise SteelyardError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-        if not ragged:
-            raise
-        raise SteelyardError(
-            f"{path}, row {ragged[-1].number}: {ragged[-1].actual_columns} cells, but the header has "
-            f"{len(header)}. Is the file cut short, or does that row hold a note or a stray {delimiter!r}?"
-        ) from error
+    # Between semicolons, 1.234 may well be a thousand.
+    is_number = [delimiter != ";" and _column_name(heading) in numbers for heading in header]
+    cells = read_cells(path, header_at, delimiter, is_number)
     above = splits[delimiter][header_at - 1] if header_at else ()
-    return Grid(str(path), header, pl.DataFrame(table.slice(1)), header_at + 2, above, delimiter)
+    return Grid(str(path), header, cells, header_at + 2, above, delimiter)
 
 
 def _read_workbook(path: Path, file_layout: Layout | None) -> Iterator[Sheet]:
@@ -187,7 +170,7 @@ def _read_workbook(path: Path, file_layout: Layout | None) -> Iterator[Sheet]:
 
 
 def _read_worksheet(workbook: CalamineWorkbook, name: str, path: Path, score: HeaderScore) -> Grid | None:
-    values = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    values = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     rows = [[_cell_text(value) for value in row] for row in values]
     if (header_at := _find_header(rows, score)) is None:
         return None
@@ -198,7 +181,8 @@ def _read_worksheet(workbook: CalamineWorkbook, name: str, path: Path, score: He
 
 
 def _cell_text(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15  # more digits are lost
+    return f"{value:.0f}" if is_whole else str(value)
 
 
 def _column_name(heading: str) -> str:

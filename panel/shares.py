@@ -13,7 +13,7 @@ from .lookup import as_of
 from .periods import MATCH_DAYS
 from .prices import last_in_month
 from .set_aside import SetAside, apart, previous, settle, vouched, vouched_name
-from .statements import MEMORY_MONTHS, UNIT_JUMP
+from .statements import MAX_JUMP, MEMORY_MONTHS
 
 # Bounds on a valuation: market cap over size, the larger of total assets and revenue.
 MIN_VALUATION, MAX_VALUATION = 0.01, 100.0
@@ -59,7 +59,7 @@ def market_caps(
     comparable = pl.col("counted_in") == pl.col("segment")
     # Statements may have come, or changed units, since the count was judged.
     valuation = cap / pl.col("size")
-    sound = _is_plausible(valuation) | (apart(valuation, pl.col("valuation")) < UNIT_JUMP) | pl.col(_VOUCHED)
+    sound = _is_plausible(valuation) | (apart(valuation, pl.col("valuation")) < MAX_JUMP) | pl.col(_VOUCHED)
     return as_of(rows, usable, "month").select(market_cap=pl.when(fresh & comparable & sound).then(cap))[:, 0]
 
 
@@ -176,8 +176,8 @@ def _judge(counts: pl.DataFrame) -> pl.DataFrame:
     explained = pl.any_horizontal(
         apart(valuation, 1) * TIE < apart(valuation / change, 1),  # the last count was the wrong one
         revaluation < 3,  # the price or the size moved with it: a merger, or a split that was not recorded
-        change.is_between(1, UNIT_JUMP) & ~like_a_typo,  # new shares, as when a shell takes a company public
-        (apart(change, 1) < UNIT_JUMP) & (apart(shares, previous(shares)) < 2),  # the next count confirms it
+        change.is_between(1, MAX_JUMP) & ~like_a_typo,  # new shares, as when a shell takes a company public
+        (apart(change, 1) < MAX_JUMP) & (apart(shares, previous(shares)) < 2),  # the next count confirms it
     )
     believed = (
         pl.when(pl.col(_VOUCHED))

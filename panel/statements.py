@@ -10,7 +10,7 @@ from ..core.tables import FLOWS, ITEMS, UNSIGNED_ITEMS
 from .lookup import as_of, company_day
 from .set_aside import SetAside, apart, previous, settle, vouched
 
-UNIT_JUMP = 200.0  # times; a change this large between filings is taken for other units
+MAX_JUMP = 50.0  # times; a larger change between filings may be a change of units
 PLAUSIBLE_VALUATION = 50.0  # market cap within this many times total assets, either way
 SHELL_CAP, TYPICAL_CAP = (
     1e6,
@@ -18,7 +18,6 @@ SHELL_CAP, TYPICAL_CAP = (
 )  # the second stands in for a market cap that is unknown or below the first
 MEMORY_MONTHS = 13  # older values no longer speak against a new one, so a true change gets through
 MAX_IMBALANCE = 0.5  # of total assets or liabilities, whichever is larger
-MAX_ITEM_JUMP = 100.0  # times an item's usual share of total assets
 
 # How many times total assets an item can truly be. Write-downs and windfalls stay below these.
 _WITHIN_ASSETS = ("cash", "receivables", "inventory", "current_assets", "ppe_net", "intangibles", "capex")
@@ -74,7 +73,7 @@ def screen_statements(rows: pl.DataFrame, closes: pl.DataFrame, set_aside: SetAs
 
 def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.Series:
     """Filings whose total assets jump as a change of units would, unless market cap bears them out."""
-    suspects = rows.filter((_ASSETS.max() / _ASSETS.min() >= UNIT_JUMP).over("company_id"))
+    suspects = rows.filter((_ASSETS.max() / _ASSETS.min() >= MAX_JUMP).over("company_id"))
     filings = suspects.select(
         "company_id",
         "filing",
@@ -94,7 +93,7 @@ def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.Series:
     nearest = pl.min_horizontal(PLAUSIBLE_VALUATION, apart(cap, accepted("total_assets")))
     shares_rescaled_too = apart(pl.col("shares") / accepted("shares"), growth) < 2
     wrong = (
-        (apart(growth, 1) >= UNIT_JUMP)
+        (apart(growth, 1) >= MAX_JUMP)
         & (pl.col("month") - accepted("month") <= MEMORY_MONTHS)
         & ((apart(cap, _ASSETS) >= nearest) | shares_rescaled_too)
         & ~pl.col("vouched")
@@ -109,7 +108,7 @@ def _out_of_scale(rows: pl.DataFrame) -> dict[str, pl.Expr]:
     assets = of_filing.select(_ASSETS.forward_fill().over("company_id")).to_series()
     share = pl.col("share")
     usual = share.shift().rolling_median(5, min_samples=1).over("company_id")
-    jumps = share > MAX_ITEM_JUMP * usual.fill_null(1).clip(upper_bound=1)
+    jumps = share > MAX_JUMP * usual.fill_null(1).clip(upper_bound=1)
     # Revenue can truly collapse, so only a fall close to a thousandth or a millionth counts.
     shrinks = (usual > 0.05) & ((apart(share * 1e3, usual) < 1.5) | (apart(share * 1e6, usual) < 3))
 

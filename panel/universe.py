@@ -32,6 +32,10 @@ def universe(
     panel: pl.DataFrame, companies: pl.DataFrame, index: pl.DataFrame, settings: UniverseSettings
 ) -> pl.DataFrame:
     """`in_universe` and `reason` for each row of `panel`."""
+    # A blank in a later row keeps the earlier value.
+    companies = companies.with_columns(
+        pl.col("country", "exchange", "sector", "sic", "listed").forward_fill().over("company_id")
+    )
     facts = companies.select(
         "company_id",
         month=valid_month(),

@@ -64,7 +64,8 @@ def _facts(rng, company_id, ordinary):
     )
     change = rng.choice([{"exchange": "OTC"}, {"country": "CA"}, {"sic": 6021}, {"sector": "Financials"}])
     changed = date(2019, 1, 1) + timedelta(rng.randrange(500))
-    return [first, first | change | {"valid_from": changed}, first | {"valid_from": changed + timedelta(90)}]
+    later = {"company_id": company_id, "valid_from": changed} | change
+    return [first, later, first | {"valid_from": changed + timedelta(90)}]
 
 
 def _prices(rng, company_id, days, stays):

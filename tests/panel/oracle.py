@@ -138,7 +138,7 @@ class Company:
 
     def fact(self, name, t):
         valid = [row for row in self.facts if (row.get("valid_from") or date.min) <= last_trading_day(t)]
-        return valid[-1].get(name) if valid else None
+        return next((row[name] for row in reversed(valid) if row.get(name) is not None), None)
 
     def is_eligible(self, t):
         sector, sic = self.fact("sector", t), self.fact("sic", t)

@@ -74,7 +74,7 @@ def test_a_true_large_change_is_kept(times):
     assert Built(filings(times)).set_aside == []
 
 
-@pytest.mark.parametrize("times", [1e3, 1e-3, 1e-6])
+@pytest.mark.parametrize("times", [100, 1e3, 1e-3, 1e-6])
 @pytest.mark.parametrize("shares_too", [False, True])
 def test_filings_in_other_units_are_set_aside_whole(times, shares_too):
     built = Built(filings(all_items(times) | {"shares": times if shares_too else 1}, quarters=(4, 5)))

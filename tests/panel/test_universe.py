@@ -36,12 +36,18 @@ def test_country_exchange_and_sector():
         ({"sic": 6798, "sector": "Real Estate"}, None),
         ({"sic": 7000}, None),
     ]
-    months = [f"{2021 + n // 12}-{n % 12 + 1:02d}" for n in range(len(expected))]
-    facts = [
-        OLD | row | {"valid_from": date.fromisoformat(f"{month}-01")}
-        for month, (row, _) in zip(months, expected, strict=True)
-    ]
-    assert reasons(*months, facts=facts) == [reason for _, reason in expected]
+    ids = [f"{n:02d}" for n in range(len(expected))]
+    built = Built(
+        [row for name in ids for row in quarterly(1, name, shares=20e6, total_assets=300e6)],
+        [row for name in ids for row in closes("2020-06", "2020-06", company=name)],
+        companies=[{"company_id": name} | facts for name, (facts, _) in zip(ids, expected, strict=True)],
+    )
+    assert built.panel.rows["reason"].to_list() == [reason for _, reason in expected]
+
+
+def test_a_blank_in_a_later_row_keeps_the_earlier_value():
+    facts = [OLD | {"sic": 6021}, {"company_id": "A", "exchange": "NYSE", "valid_from": date(2021, 1, 4)}]
+    assert reasons("2021-06", facts=facts) == ["financial"]
 
 
 @pytest.mark.parametrize(("day", "july"), [(30, "other_exchange"), (31, None)])

@@ -53,7 +53,8 @@ def test_a_universe_that_looks_ahead_is_caught(workspace, monkeypatch):
 def test_the_users_corrections_are_applied(workspace):
     before = pipeline.audit(["2020-01"])["in_universe"].item()
     workspace.corrections.write_text(
-        '[[correction]]\ntable = "companies"\nwhere = {company_id = "C0"}\nset = {country = "CA"}\nreason = "X"'
+        '[[correction]]\ntable = "companies"\nwhere = {company_id = "C0"}\n'
+        'set = {country = "CA"}\nreason = "X"'
     )
     assert pipeline.audit(["2020-01"])["in_universe"].item() < before
 
