@@ -4,7 +4,7 @@ BIN := .venv/bin
 STEELYARD := $(BIN)/steelyard
 FOLDERS := core ingest panel feature_repo validation training serving pipeline
 
-.PHONY: install demo ingest materialize validate train backtest score monthly status test test-real test-kills lint
+.PHONY: install demo ingest materialize validate train backtest score serve monthly status test test-real test-kills lint
 .NOTPARALLEL:
 
 install: .venv/installed
@@ -15,7 +15,7 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-demo materialize validate train backtest score status: install
+demo materialize validate train backtest score serve status: install
 	@$(STEELYARD) $@
 
 ingest: install

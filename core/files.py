@@ -67,7 +67,11 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
         if path.suffix.lower() == ".parquet":
             scratch.write_bytes(parquet_bytes(table))
         else:
-            table.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(scratch)
+            without_formulas(table).write_csv(scratch)
+
+
+def without_formulas(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1"))
 
 
 def parquet_bytes(table: pl.DataFrame) -> bytes:

@@ -16,7 +16,15 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from .errors import SteelyardError
-from .files import fingerprint, parquet_bytes, read_record, write_bytes, write_record, write_text
+from .files import (
+    file_fingerprint,
+    fingerprint,
+    parquet_bytes,
+    read_record,
+    write_bytes,
+    write_record,
+    write_text,
+)
 from .settings import Settings, read_toml
 from .tables import LAYOUTS, Layout, Tables, empty_tables
 
@@ -33,6 +41,7 @@ class State(_Format):
     format: int = FORMAT_VERSION
     tables: dict[str, str] = {}  # table name -> fingerprint of its file
     release: str | None = None
+    built_from: str | None = None  # the `data_fingerprint` that the release was last built from
     published_through: str | None = None  # the latest month ever published
     registry: str | None = None  # fingerprint of Feast's registry and the views put in it
     model: str | None = None
@@ -99,6 +108,21 @@ class Workspace:
         return empty_tables(layouts) | {
             name: pl.read_parquet(content) for name, content in self.table_files(layouts).items()
         }
+
+    def company_tables(self, company_id: str) -> Tables:
+        """As `read_tables`, with one company's rows alone."""
+        tables = empty_tables()
+        for name, mark in self.state.tables.items():
+            if name in tables:
+                if file_fingerprint(path := self._table_file(name, mark)) != mark:
+                    raise SteelyardError(f"{path} is missing or damaged. {_RESTORE}")
+                own = pl.col("company_id") == company_id if "company_id" in tables[name] else True
+                tables[name] = pl.scan_parquet(path, glob=False).filter(own).collect()
+        return tables
+
+    def data_fingerprint(self) -> str:
+        """Of the stored tables and the corrections to them."""
+        return fingerprint(str(sorted(self.state.tables.items())), file_fingerprint(self.corrections))
 
     def table_files(self, layouts: dict[str, Layout] = LAYOUTS) -> dict[str, bytes]:
         """The stored tables' files, checked for damage."""

@@ -3,6 +3,8 @@
 from ..core.errors import SteelyardError
 from .auditing import audit
 from .demonstration import demo
+from .downloading import download_sec, download_yahoo
+from .explaining import explain
 from .exporting import export_features, export_panel
 from .intake import ingest
 from .modelling import compare, models, promote, roll_back, train
@@ -10,6 +12,7 @@ from .monthly_run import monthly
 from .overview import status
 from .publishing import materialize, validate
 from .scoring import score
+from .serving import serve
 from .simulating import simulate
 
 __all__ = [
@@ -17,6 +20,9 @@ __all__ = [
     "audit",
     "compare",
     "demo",
+    "download_sec",
+    "download_yahoo",
+    "explain",
     "export_features",
     "export_panel",
     "ingest",
@@ -26,6 +32,7 @@ __all__ = [
     "promote",
     "roll_back",
     "score",
+    "serve",
     "simulate",
     "status",
     "train",

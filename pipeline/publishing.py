@@ -41,7 +41,7 @@ def materialize(as_of: str | None = None, workspace: WorkspaceLike = None) -> Pu
     """Publish features up to `as_of` (YYYY-MM), else the last complete month, if they pass the gate."""
     workspace = Workspace(workspace)
     with workspace.locked("materialize"):
-        state, inputs = workspace.state, _inputs(workspace, as_of)
+        state, inputs, data = workspace.state, _inputs(workspace, as_of), workspace.data_fingerprint()
         release = whole_release(workspace)
         if release and _last_build(workspace) == f"{inputs} {release.record.id}":
             changes = "Nothing has changed since the last release."
@@ -49,7 +49,7 @@ def materialize(as_of: str | None = None, workspace: WorkspaceLike = None) -> Pu
             release, changes = _new_release(workspace, as_of, previous=release)
         with step("Publishing"):
             ensure_repo(workspace, release.record.views)
-            go_live(workspace, release, state.model)
+            go_live(workspace, release, state.model, built_from=data)
             write_text(workspace.reports / _LAST_BUILD, f"{inputs} {release.record.id}")
             if release.record.id != state.release:  # a reader may still be in the one before
                 prune_releases(workspace, keep={release.record.id, state.release})

@@ -6,16 +6,18 @@ import typer
 
 from ...core.errors import SteelyardError
 from ...core.progress import note
-from . import auditing, intake, modelling, publishing, scoring, simulating
+from . import auditing, downloading, intake, modelling, publishing, scoring, serving, simulating
 from .common import WorkspaceOption
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in (
     simulating,
+    downloading,
     intake,
     publishing,
     modelling,
     scoring,
+    serving,
     auditing,
 ):
     app.add_typer(module.commands)
