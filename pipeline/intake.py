@@ -64,5 +64,5 @@ def _read(data: Data, source: str, stored: Tables) -> Tables:
     if unknown := [name for name in data if name not in LAYOUTS]:
         raise SteelyardError(f"There is no table named {unknown[0]!r}. The tables are: {', '.join(LAYOUTS)}.")
     return read_tables(
-        sheet_of(pl.DataFrame(frame), f"The {name} DataFrame", LAYOUTS[name]) for name, frame in data.items()
+        sheet_of(frame, f"The {name} DataFrame", LAYOUTS[name]) for name, frame in data.items()
     )

@@ -1,11 +1,14 @@
 """Kept quotes to rows of `prices` and `companies`. `quoted_as` marks the rows that are derived."""
 
+from functools import partial
+
 import polars as pl
 
 from ...core.months import month_of
 from ...core.tables import COMPANIES, PRICES, Tables
 from ..read import last_filled
 from .layouts import HISTORY, SERIES, SYMBOL, Basis
+from .lookup import as_of, earlier, is_change
 from .owners import with_owners
 from .ratios import distance, round_ratio
 from .restore import restored
@@ -18,6 +21,7 @@ _DATE, _CLOSE, _SPLIT, _UNKNOWN = (
     pl.col("split_ratio"),
     pl.col("basis_unknown"),
 )
+_earlier = partial(earlier, within="company_id")
 
 
 def without_derived(table: pl.DataFrame) -> pl.DataFrame:
@@ -35,8 +39,10 @@ def without_derived(table: pl.DataFrame) -> pl.DataFrame:
 def with_derived(tables: Tables) -> Tables:
     """`prices`, `companies` and `statements`, from tables that have no derived rows."""
     rows = _with_delistings(tables["quotes"])
-    rows = with_owners(rows.with_columns(series=_numbered(*SERIES)), tables)
-    rows = restored(rows.with_columns(series=_numbered("series", "company_id")), tables["statements"])
+    rows = with_owners(rows.with_columns(series=is_change(*SERIES).cum_sum()), tables)
+    rows = restored(
+        rows.with_columns(series=is_change("series", "company_id").cum_sum()), tables["statements"]
+    )
     rows = _one_history_each(_with_company_shares(rows), tables["prices"].drop_nulls("close"))
     rows = rows.with_columns(pl.concat_str(SYMBOL, separator=":").alias(QUOTED_AS))
     prices = rows.select(*PRICES.columns, QUOTED_AS, "basis_unknown").with_columns(
@@ -55,14 +61,6 @@ def _beside_own(derived: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
     if additions.is_empty():
         return pl.concat([own, derived], how="diagonal").sort(PRICES.key)
     return last_filled(pl.concat([derived, own.with_columns(own_row=True)], how="diagonal"), PRICES.key)
-
-
-def _numbered(*key: str) -> pl.Expr:
-    return pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift())).cum_sum()
-
-
-def _earlier(value: pl.Expr, within: str = "company_id") -> pl.Expr:
-    return pl.when(pl.col(within).shift() == pl.col(within)).then(value.shift())
 
 
 def _with_delistings(quotes: pl.DataFrame) -> pl.DataFrame:
@@ -94,7 +92,7 @@ def _with_company_shares(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _one_history_each(rows: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
     """On each day a company has the best series that spans it. The user's own rows beat every vendor's."""
-    rows = rows.with_columns(previous=_earlier(_DATE, "series"))
+    rows = rows.with_columns(previous=earlier(_DATE))
     spans = (
         rows.group_by("series")
         .agg(
@@ -146,22 +144,18 @@ def _with_histories(companies: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame
     """A dated row for each change in what CRSP says of a company; the rest comes from its other rows."""
     details = pl.col(HISTORY)
     rows = rows.filter(_CLOSE.is_not_null(), pl.any_horizontal(details.is_not_null()))
-    changes = rows.filter(
-        pl.any_horizontal(pl.col("company_id", *HISTORY).ne_missing(pl.col("company_id", *HISTORY).shift()))
-    )
+    changes = rows.filter(is_change("company_id", *HISTORY))
     if changes.is_empty():
         return companies
     changes = changes.select(
         "company_id", *HISTORY, QUOTED_AS, valid_from=_DATE.dt.month_start(), undated=False
     )
-    known = companies.select(
-        "company_id", *HISTORY, "sector", "listed", since=pl.col("valid_from").fill_null(pl.date(1800, 1, 1))
-    )
+    known = companies.with_columns(since=pl.col("valid_from").fill_null(pl.date(1800, 1, 1)))
+    changes = changes.unique(COMPANIES.key, keep="last", maintain_order=True)
     changes = (
-        changes.unique(COMPANIES.key, keep="last", maintain_order=True)
-        .join_asof(known, left_on="valid_from", right_on="since", by="company_id", check_sortedness=False)
+        as_of(changes, known, "valid_from", "since", by="company_id")
         .with_columns(pl.coalesce(name, f"{name}_right") for name in HISTORY)
-        .select(*COMPANIES.columns, QUOTED_AS, "undated")
+        .drop("since", pl.selectors.ends_with("_right"))
         .join(companies, on=COMPANIES.key, how="anti")
     )
     return pl.concat([companies, changes], how="diagonal").sort(COMPANIES.key)
@@ -182,9 +176,9 @@ def _with_filed_shares(statements: pl.DataFrame, rows: pl.DataFrame) -> pl.DataF
     )
     waiting = statements.with_row_index().filter(pl.col("shares_outstanding").is_null())
     waiting = waiting.select("index", "company_id", "filed", "adjusted_shares").drop_nulls().sort("filed")
-    found = waiting.join_asof(
-        factors, left_on="filed", right_on="day", by="company_id", strategy="forward", check_sortedness=False
-    ).filter(pl.col("filed") >= pl.col("first").dt.offset_by("-100d"))
+    found = as_of(waiting, factors, "filed", "day", "forward", by="company_id").filter(
+        pl.col("filed") >= pl.col("first").dt.offset_by("-100d")
+    )
     since_filing = pl.col("later") / pl.when(pl.col("day") == pl.col("filed")).then("own_split").otherwise(1)
     counts = found.select((pl.col("adjusted_shares") / since_filing).round()).to_series()
     return statements.with_columns(statements["shares_outstanding"].scatter(found["index"], counts))

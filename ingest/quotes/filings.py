@@ -1,19 +1,18 @@
 """Splits and dividends as the filings show them, for closes whose own file does not list them."""
 
 import math
+from functools import partial
 
 import polars as pl
 
 from ...core.months import first_month_to_know
+from .lookup import earlier
 from .ratios import distance, round_ratio
 
 _COMPANY = "company_id"
 _EVIDENCE = dict.fromkeys(("shares_restated_by", "dividends_paid", "public_float"), pl.Float64)
 _FILED, _END, _SHARES = pl.col("filed"), pl.col("period_end"), pl.col("shares_outstanding")
-
-
-def _earlier(value: pl.Expr, rows: int = 1) -> pl.Expr:
-    return pl.when(pl.col(_COMPANY).shift(rows) == pl.col(_COMPANY)).then(value.shift(rows))
+_earlier = partial(earlier, within=_COMPANY)
 
 
 def filings_of(statements: pl.DataFrame) -> pl.DataFrame:
@@ -55,19 +54,30 @@ def _with_splits(rows: pl.DataFrame) -> pl.DataFrame:
 
     def borne_out(ratio: pl.Expr) -> pl.Expr:
         """A split restates earlier counts, which new shares do not. The cover page must move with it."""
-        stock_dividend = pl.when(ratio.is_between(1.02, 1.24)).then(ratio.round(2))
+        percent = ratio.round(2)
+        stock_dividend = pl.when(ratio.is_between(1.025, 1.24), (ratio - percent).abs() < 0.001).then(percent)
         fits = distance(change / ratio) < (distance(ratio) / 3).clip(upper_bound=0.7)
         return pl.when(fits).then(pl.coalesce(round_ratio(ratio, 0.01), stock_dividend))
 
     rows = rows.with_columns(before=_earlier(restated), after=_earlier(restated, -1))
-    before, after = pl.col("before"), pl.col("after")
-    paid_for = ((change > 1) & (pl.col("growth").log() > change.log() / 2)).fill_null(False)
+    before, after, growth = pl.col("before"), pl.col("after"), pl.col("growth")
+    paid_for = ((change > 1) & (growth.log() > change.log() / 2)).fill_null(False)
     rows = rows.with_columns(
         shown=pl.coalesce(map(borne_out, (restated, restated / before, after, before))),
         apparent=pl.when(~paid_for & (distance(change) > 0.35)).then(round_ratio(change, 0.03)),
+        # A merger shows on the cover page a quarter before it shows in the assets.
+        calm=pl.all_horizontal(
+            (distance(growth) < 0.25).fill_null(True),
+            (distance(_earlier(growth, -1)) < 0.25).fill_null(True),
+            (distance(_earlier(change)) < 0.1).fill_null(True),
+            (distance(_earlier(change, -1)) < 0.25).fill_null(True),
+        ),
     )
-    counts_only = restated.is_null()
-    rows = rows.with_columns(split=pl.coalesce("shown", pl.when(counts_only).then("apparent"), 1.0))
+    counts_only, size = restated.is_null(), distance(pl.col("apparent")).exp().round(2)
+    usual = size.is_in([float(n) for n in range(2, 11)]) | (size % 5 == 0)  # 3:2 is as often a merger
+    rows = rows.with_columns(
+        split=pl.coalesce("shown", pl.when(counts_only, "calm", usual).then("apparent"), 1.0)
+    )
 
     # The year-ago figures go on being restated for a year after a split.
     split_on = pl.when(pl.col("split") != 1).then(_FILED)
@@ -80,7 +90,7 @@ def _with_splits(rows: pl.DataFrame) -> pl.DataFrame:
         change < 0.55,
     )
     return rows.with_columns(doubtful=(doubtful & (pl.col("split") == 1)).fill_null(False)).drop(
-        "change", "restated", "growth", "before", "after", "shown", "apparent"
+        "change", "restated", "growth", "before", "after", "shown", "apparent", "calm"
     )
 
 

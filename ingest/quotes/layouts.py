@@ -39,7 +39,10 @@ QUOTES = Layout(
     | dict.fromkeys(("close", "split_ratio", "total_return", "delisting_return"), pl.Float64)
     | dict.fromkeys(("shares_outstanding", "later_splits"), pl.Float64)
     | dict.fromkeys(("ticker", "name", "exchange", "country", "issuer"), pl.String)
-    | {"sic": pl.Int32, "recency": pl.Int8},
+    | {"sic": pl.Int32, "recency": pl.Int8}
+    | {"fractional_until": pl.Date}  # the last day of a run of closes that are not in whole cents
+    # A later download had lowered every close up to this day by this many times.
+    | {"rescaled_after": pl.Date, "rescaled_by": pl.Float64},
     key=(*SERIES, "date"),
     required=(*SYMBOL, "date"),
 )

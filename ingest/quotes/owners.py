@@ -5,6 +5,7 @@ import polars as pl
 from ...core.months import month_of
 from ...core.tables import Tables
 from .layouts import SYMBOL
+from .lookup import is_change
 
 BY_TICKER = ("yahoo", "stooq")  # these rename a whole history when its ticker changes
 _HANDOVER_DAYS = 200  # after a silence this long, a ticker's prices may be another company's
@@ -22,8 +23,7 @@ def with_owners(quotes: pl.DataFrame, tables: Tables) -> pl.DataFrame:
     rows = _linked(quotes, links.filter(pl.col("source") == "crsp"))
     gap = (_DATE - _DATE.shift()).dt.total_days() > _HANDOVER_DAYS
     handover = gap & pl.col("source").is_in(BY_TICKER)
-    changes = pl.any_horizontal(pl.col("series", "own_id").ne_missing(pl.col("series", "own_id").shift()))
-    rows = rows.with_columns(run=(changes | handover).cum_sum())
+    rows = rows.with_columns(run=(is_change("series", "own_id") | handover).cum_sum())
     runs = rows.group_by("run").agg(
         pl.col("source", "symbol", "own_id", "series", "ticker").last(ignore_nulls=True), end=_DATE.max()
     )

@@ -22,3 +22,9 @@ def round_ratio(ratio: pl.Expr, tolerance: float | pl.Expr) -> pl.Expr:
     )
     near = distance(size / nearest) < tolerance
     return pl.when(near & (ratio > 1)).then(nearest).when(near).then(1 / nearest)
+
+
+def rescaling_split() -> pl.Expr:
+    """The split in `rescaled_by`, if it is too large to be dividends alone."""
+    ratio = pl.col("rescaled_by")
+    return pl.when(distance(ratio) > 0.35).then(round_ratio(ratio, 0.08))

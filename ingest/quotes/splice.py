@@ -3,7 +3,7 @@
 import polars as pl
 
 from .layouts import QUOTES, SERIES, SYMBOL, Basis
-from .ratios import distance
+from .ratios import distance, rescaling_split
 
 _KEY = (*SYMBOL, "basis")
 _SEAM_DAYS, _SEAM_MOVE = 40, 0.2  # a file continues another if it starts this soon, at a price this near
@@ -28,6 +28,7 @@ def _splice(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     # Returns run from the previous row, so the files change over on a day that both have.
     joins = joins.select(
         *SERIES,
+        *_rescaling(),
         start=pl.when(pl.col("first") < pl.col("new_first"))
         .then("first_shared")
         .fill_null(pl.col("new_first")),
@@ -40,7 +41,7 @@ def _splice(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     inside = _DATE.is_between("start", "stop")
     at_start = kept.join(joins, on=SERIES).filter(pl.col("start") == _DATE)
     new = (
-        new.drop("part")
+        new.drop("part", "rescaled_after", "rescaled_by")
         .join(joins, on=_KEY, how="left")
         .join(next_part, on=_KEY, how="left")
         .filter(inside.fill_null(True))
@@ -57,9 +58,27 @@ def _splice(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
         kept.join(pairs.filter(covered), on=SERIES, how="anti")
         .join(joins, on=SERIES, how="left")
         .filter(~inside.fill_null(False))
-        .with_columns(pl.col("close") * pl.col("kept_scale").fill_null(1))
+        .with_columns(
+            pl.col("close") * pl.col("kept_scale").fill_null(1),
+            *(pl.coalesce(f"{name}_right", name).alias(name) for name in ("rescaled_after", "rescaled_by")),
+        )
     )
     return pl.concat([rows.select(*QUOTES.columns).cast(pl.Schema(QUOTES.columns)) for rows in (kept, new)])
+
+
+def _rescaling() -> list[pl.Expr]:
+    """Remember an adjustment between two downloads, with any before it that filings may not show yet."""
+    forward = pl.col("new_last") >= pl.col("last")
+    by = pl.when(forward).then(1 / pl.col("scale")).otherwise("scale")
+    after = pl.min_horizontal("last", "new_last")
+    age = (after - pl.col("rescaled_after")).dt.total_days()
+    keeps = (by == 1) | (age < pl.when(rescaling_split().is_null()).then(200).otherwise(460))
+    # An older file ingested again says nothing new.
+    repeats = ~forward & pl.col("rescaled_by").is_not_null()
+    return [
+        pl.when(keeps | repeats).then("rescaled_after").otherwise(after),
+        pl.when(repeats).then("rescaled_by").when(keeps).then(pl.col("rescaled_by") * by).otherwise(by),
+    ]
 
 
 def _pairs(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -84,14 +103,14 @@ def _pairs(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     )
     pairs = (
         kept.group_by(SERIES)
-        .agg(**ends)
+        .agg(pl.col("rescaled_after", "rescaled_by").last(ignore_nulls=True), **ends)
         .join(new.group_by(_KEY).agg(**new_ends, opening_split=pl.col("split_ratio").first()), on=_KEY)
         .join(shared, on=SERIES, how="left")
     )
 
     follows = pl.col("new_first") > pl.col("last")
-    gap = pl.when(follows).then(pl.col("new_first") - pl.col("last"))
-    gap = gap.otherwise(pl.col("first") - pl.col("new_last")).dt.total_days()
+    gaps = pl.col("new_first") - pl.col("last"), pl.col("first") - pl.col("new_last")
+    gap = pl.max_horizontal(gaps).dt.total_days()
     move = pl.col("new_first_close") * pl.col("opening_split").fill_null(1) / pl.col("last_close")
     move = pl.when(follows).then(move).otherwise(pl.col("first_close") / pl.col("new_last_close"))
     # A dividend between two downloads is too small to see at the seam, so such closes need a shared day.

@@ -7,7 +7,7 @@ import holidays
 import polars as pl
 
 from ...core.months import last_trading_day, month_of
-from .closes import earlier
+from ..quotes.lookup import earlier
 
 _DATE = pl.col("date")
 

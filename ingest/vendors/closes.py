@@ -7,6 +7,7 @@ import polars as pl
 from ...core.errors import SteelyardError
 from ...core.months import month_of
 from ..quotes.layouts import QUOTES, Basis, Recency
+from ..quotes.lookup import earlier, is_change
 from ..quotes.ratios import distance, round_ratio
 from .common import shaped
 
@@ -14,10 +15,6 @@ _FRESH_DAYS = 5
 _LATE_ROWS = 5  # Yahoo can leave closes unadjusted from up to this many rows before a split
 
 _DATE, _CLOSE, _VALUE, _SPLIT = pl.col("date"), pl.col("close"), pl.col("value"), pl.col("split")
-
-
-def earlier(value: pl.Expr, rows: int = 1) -> pl.Expr:
-    return pl.when(pl.col("series").shift(rows) == pl.col("series")).then(value.shift(rows))
 
 
 def _later(ratio: pl.Expr) -> pl.Expr:
@@ -31,7 +28,7 @@ def in_series(files: Sequence[pl.DataFrame], sources: Sequence[str]) -> pl.DataF
         [file.with_columns(part=pl.lit(part, pl.Int32)) for part, file in enumerate(files)], how="diagonal"
     )
     key = pl.col("part", "symbol")
-    numbered = pl.any_horizontal(key.ne_missing(key.shift())).cum_sum().alias("series")
+    numbered = is_change("part", "symbol").cum_sum().alias("series")
     rows = rows.with_columns(numbered)
     in_order = rows.select((earlier(_DATE) < _DATE).all()).item()
     if in_order and not rows.filter(pl.col("series").is_first_distinct()).select(key).is_duplicated().any():
@@ -118,11 +115,13 @@ def _facts(rows: pl.DataFrame) -> pl.DataFrame:
     """For each series: which actions its file lists, and what its last closes say about later adjustments."""
     cents = _CLOSE * 100
     whole, last = pl.col("whole"), _DATE.max()
-    # Yahoo's closes are single precision.
-    rows = rows.with_columns(whole=(cents - cents.round()).abs() < 1e-4 + cents * 2e-7)
+    # Yahoo's closes are single precision, and Stooq's have six digits.
+    rows = rows.with_columns(whole=((cents - cents.round()).abs() < 1e-4 + cents * 2e-7) & (_CLOSE < 1000))
+    rows = rows.with_columns(fractional=pl.when(~whole & ~earlier(whole) & ~earlier(whole, 2)).then(_DATE))
     return rows.group_by("series").agg(
         lists_splits=_SPLIT.count() > 0,
         lists_dividends=pl.col("dividend").count() > 0,
+        fractional_until=pl.col("fractional").max(),
         in_cents=whole.filter(last - pl.duration(days=400) < _DATE).mean() > 0.9,
         recency=pl.when((pl.col("saved").last() - last).dt.total_days() <= _FRESH_DAYS)
         .then(Recency.FRESH.value)

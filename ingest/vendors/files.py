@@ -27,6 +27,7 @@ from ..sheets import ROW, Grid, HeaderScore, Sheet, read_grids
 from .common import files_under
 
 _TABLES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".txt", ".txt.gz", ".parquet", ".xlsx", ".xls")
+_FILES_AT_ONCE = 64
 Result = TypeVar("Result")
 
 
@@ -71,21 +72,25 @@ class TableFile:
                 raise SteelyardError(str(error).replace(str(copy), str(self))) from error
 
 
-def each_file(paths: Sequence[Path], read: Callable[[TableFile], list[Result]], wanted: str) -> list[Result]:
+def each_file(
+    paths: Sequence[Path], read: Callable[[TableFile], list[Result]], wanted: str
+) -> Iterator[Result]:
     """What `read` finds in every file. A file that was named must hold something; others are skipped."""
+    empty = []
     with ExitStack() as stack:
         files = [file for path in files_under(paths, (*_TABLES, ".zip")) for file in _members(path, stack)]
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-        stack.callback(pool.shutdown, cancel_futures=True)
-        found = list(pool.map(read, files))
-    empty = [file for file, results in zip(files, found, strict=True) if not results]
+        pool = stack.enter_context(ThreadPoolExecutor(min(os.cpu_count() or 1, 8)))
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            batch = files[start : start + _FILES_AT_ONCE]
+            for file, results in zip(batch, pool.map(read, batch), strict=True):
+                empty += [] if results else [file]
+                yield from results
     named = [file for file in empty if file.path in paths and not file.member]
     if named or len(empty) == len(files):
         raise SteelyardError(f"{(named or paths)[0]} holds no {wanted}.")
     if empty:
         others = f" and {len(empty) - 1:,} more" if len(empty) > 1 else ""
         note(f"Skipping {empty[0]}{others}: no {wanted}")
-    return [result for results in found for result in results]
 
 
 def _members(path: Path, stack: ExitStack) -> Iterator[TableFile]:
@@ -137,11 +142,7 @@ def vendor_tables(
         tables = []
         for grid in file.grids(lambda row: sum(heading(cell) in known for cell in row)):
             found = positions_in(grid, {column: column for column in known})
-            fitting = [table for table in layouts if set(table.required) <= set(found)]
-            nearest = max(layouts, key=lambda table: len(found.keys() & table.columns.keys()))
-            if not fitting and len(found) > 3:
-                fitting = [nearest]  # parsing it names the column that it lacks
-            for table in fitting:
+            for table in _fitting(layouts, set(found)):
                 sheet = sheet_with(
                     grid, table, {name: found[name] for name in table.columns if name in found}
                 )
@@ -154,6 +155,15 @@ def vendor_tables(
     for name, rows in each_file(paths, read, wanted):
         tables[name].append(rows)
     return dict(tables)
+
+
+def _fitting(layouts: Sequence[Layout], found: set[str]) -> list[Layout]:
+    """Those that a header satisfies; or a nearer one that lacks a column, which parsing will then name."""
+    lacking = {table.name: len(set(table.required) - found) for table in layouts}
+    nearest = max(layouts, key=lambda table: (len(found & table.columns.keys()), -lacking[table.name]))
+    if lacking[nearest.name] == 1 and len(found) > 3:
+        return [nearest]
+    return [table for table in layouts if not lacking[table.name]]
 
 
 def _without_codes(sheet: Sheet, codes: Mapping[str, str]) -> Sheet:

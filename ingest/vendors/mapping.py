@@ -14,10 +14,11 @@ from ...core.settings import Section, read_toml
 from ...core.tables import ITEMS, LAYOUTS, PRICES, Layout, Tables
 from ..parse import parse_sheet
 from ..quotes.layouts import Basis
+from ..quotes.lookup import earlier
 from ..quotes.ratios import round_ratio
 from ..read import one_table
 from ..sheets import ROW, Grid, Sheet
-from .closes import as_quotes, earlier, in_series, undo_adjustments
+from .closes import as_quotes, in_series, undo_adjustments
 from .common import snapshot
 from .files import TableFile, each_file, heading, positions_in, sheet_with
 
@@ -68,7 +69,7 @@ def read(mapping_file: Path, paths: Sequence[Path], stored: Tables) -> Tables:
             if _describes(table, file, grid, len(sections))
         ]
 
-    found = each_file(paths, read_file, f"table that {mapping_file} describes")
+    found = list(each_file(paths, read_file, f"table that {mapping_file} describes"))
     tables = {}
     for name in LAYOUTS:
         parts = [(source, rows) for number, source, rows in found if sections[number][0] == name]
@@ -122,6 +123,8 @@ def _rows(grid: Grid, layout: Layout, table: Table, file: TableFile) -> pl.DataF
         wanted = sheet.cells[ROW].filter(
             grid.cells.to_series(at).cast(pl.String).str.strip_chars() == table.only[text]
         )
+        if wanted.is_empty():
+            raise SteelyardError(f"{grid.source}: no row has {table.only[text]!r} in the column {text!r}.")
         cells = cells.filter(pl.col(ROW).is_in(wanted.implode()))
     rows = parse_sheet(_with_dates(replace(sheet, cells=cells), table.date_format))
 

@@ -9,9 +9,10 @@ import polars as pl
 from ...core.progress import note
 from ...core.tables import STATEMENTS, Tables
 from ..quotes.layouts import LINKS, Basis
+from ..quotes.lookup import earlier
 from ..quotes.ratios import distance, round_ratio
 from ..quotes.store import BY_TICKER
-from .closes import as_quotes, earlier, in_series
+from .closes import as_quotes, in_series
 from .common import cik_links, shaped, snapshot
 from .files import layout, vendor_tables
 
@@ -57,7 +58,7 @@ _TICKERS = layout(
 
 def read(paths: Sequence[Path], stored: Tables) -> Tables:
     found = vendor_tables(paths, (_SF1, _SEP, _TICKERS))
-    tables = {}
+    tables: Tables = {}
     if "TICKERS" in found:
         tables |= _companies(pl.concat(found["TICKERS"]), stored["companies"])
     if "SF1" in found:
@@ -115,7 +116,12 @@ def _statements(rows: pl.DataFrame) -> pl.DataFrame:
         period_months=pl.when(dimension.str.ends_with("Q")).then(3).otherwise(12),
         adjusted_shares=pl.col("sharesbas") * pl.col("sharefactor").fill_null(1),
     )
-    return shaped(rows.unique(STATEMENTS.key, keep="last"), STATEMENTS, "adjusted_shares", BY_TICKER)
+    return shaped(
+        rows.unique(STATEMENTS.key, keep="last").sort(STATEMENTS.key),
+        STATEMENTS,
+        "adjusted_shares",
+        BY_TICKER,
+    )
 
 
 def _quotes(files: list[pl.DataFrame]) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from ...core.errors import SteelyardError
 from ...core.progress import note
 from ...core.tables import Layout, Tables
 from ..parse import parse_sheet
+from ..quotes.lookup import earlier
 from ..quotes.owners import plain_ticker
 from ..sheets import ROW, Grid, Sheet
 from .bars import dated_by_close
@@ -31,6 +32,7 @@ _FIELDS = {text for text, name in _NAMES.items() if name not in ("date", "symbol
 _TYPES = {"date": pl.Date, "symbol": pl.String} | dict.fromkeys(
     ("close", "value", "split", "dividend"), pl.Float64
 )
+BATCH_ROWS = 2_000_000  # daily rows are thinned in batches, so memory stays flat
 _SP500 = ["^GSPC", "^SPX"]
 _PAIR = re.compile(r"\('(.*)', '(.*)'\)")  # how pandas names a two-level column in Parquet
 
@@ -44,12 +46,15 @@ def read_stooq(paths: Sequence[Path], stored: Tables) -> Tables:
 
 
 def _read(paths: Sequence[Path], source: str) -> Tables:
-    found = each_file(paths, _read_file, "table with the columns Date and Close")
-    rows = in_series([rows for _, rows in found], [name for name, _ in found])
-    rows = dated_by_close(rows, weeks_named_by_start=source == "yahoo")
-    if rows.is_empty():
+    batches, waiting, done = [], [], 0
+    for found in each_file(paths, _read_file, "table with the columns Date and Close"):
+        waiting.append(found)
+        if sum(rows.height for _, rows in waiting) > BATCH_ROWS:
+            batches.append(_quotes(waiting, source, done))
+            waiting, done = [], done + len(waiting)
+    quotes = pl.concat([*batches, _quotes(waiting, source, done)] if waiting else batches)
+    if quotes.is_empty():
         raise SteelyardError(f"{paths[0]} holds no closes.")
-    quotes = as_quotes(undo_adjustments(rows), source)
     quotes = quotes.with_columns(plain_ticker(pl.col("symbol").str.replace(r"(?i)\.us$", "")))
 
     symbol = pl.col("symbol")
@@ -64,8 +69,16 @@ def _read(paths: Sequence[Path], source: str) -> Tables:
     return {name: table for name, table in tables.items() if table.height}
 
 
+def _quotes(files: list[tuple[str, pl.DataFrame]], source: str, first_part: int) -> pl.DataFrame:
+    rows = in_series([rows for _, rows in files], [name for name, _ in files])
+    rows = undo_adjustments(dated_by_close(rows, weeks_named_by_start=source == "yahoo"))
+    if "unpriced" in rows:  # such a row can carry its split onward, but it cannot be the latest close
+        rows = rows.filter(~(pl.col("unpriced").fill_null(False) & earlier(pl.col("date"), -1).is_null()))
+    return as_quotes(rows, source).with_columns(pl.col("part") + first_part)
+
+
 def _score(row: Sequence[str]) -> int:
-    names = [heading(_split_pair(cell)[0]) for cell in row]
+    names = [heading(_split_pair(cell)[0]) for cell in row if not cell[:1].isdecimal()]
     return 2 * sum(name in _FIELDS for name in names) + sum(_NAMES.get(name) == "date" for name in names)
 
 
@@ -81,9 +94,20 @@ def _read_file(file: TableFile) -> list[tuple[str, pl.DataFrame]]:
     for grid in file.grids(_score):
         if parts := list(_tables_in(grid, file)):
             rows = pl.concat(parts, how="diagonal") if len(parts) > 1 else parts[0]
-            rows = rows.filter(pl.col("close") > 0).with_columns(saved=pl.lit(file.saved))
-            tables.append((grid.source, rows))
+            tables.append((grid.source, _priced(rows).with_columns(saved=pl.lit(file.saved))))
     return tables
+
+
+def _priced(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with a close. A split on a day without one has still adjusted the earlier closes."""
+    priced = pl.col("close") > 0
+    if "split" not in rows or rows.filter(pl.col("split") > 0, ~priced.fill_null(False)).is_empty():
+        return rows.filter(priced)
+    rows = rows.filter(priced | (pl.col("split") > 0)).sort("symbol", "date")
+    closes = pl.col(name for name in ("close", "value") if name in rows)
+    return rows.with_columns(
+        pl.when(priced).then(closes).forward_fill().over("symbol"), unpriced=~priced.fill_null(False)
+    ).drop_nulls("close")
 
 
 def _tables_in(grid: Grid, file: TableFile) -> Iterator[pl.DataFrame]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import msgspec
 
@@ -107,7 +107,7 @@ class Entry:
     """A JSON file on disk or in an archive."""
 
     name: str
-    open: Callable[[], IO[bytes] | gzip.GzipFile]
+    open: Callable[[], Any]  # gives a stream of bytes
     archived: bool = False
 
     @property

@@ -40,9 +40,10 @@ def read(paths: Sequence[Path], stored: Tables) -> Tables:
 
     tables = {"companies": _companies(reading, stored["companies"])}
     if reading.statements:
-        tables["statements"] = rows = last_filled(pl.concat(reading.statements), STATEMENTS.key)
-        if empty := len(reading.with_facts) - rows["company_id"].n_unique():
-            note(f"{empty:,} of {len(reading.with_facts):,} filers have no periodic report in US dollars")
+        tables["statements"] = last_filled(pl.concat(reading.statements), STATEMENTS.key)
+    reporting = tables["statements"]["company_id"].n_unique() if reading.statements else 0
+    if empty := len(reading.with_facts) - reporting:
+        note(f"{empty:,} of {len(reading.with_facts):,} filers have no periodic report in US dollars")
     return tables
 
 

@@ -117,7 +117,6 @@ ITEM_TAGS: dict[str, list[pl.Expr]] = {
     "ppe_net": _each(
         "PropertyPlantAndEquipmentNet",
         "PropertyPlantAndEquipmentAndFinanceLeaseRightOfUseAssetAfterAccumulatedDepreciationAndAmortization",
-        "PropertyPlantAndEquipmentAndCapitalizedSoftwareNet",
         f"{IFRS}PropertyPlantAndEquipment",
     ),
     "intangibles": [
