@@ -15,7 +15,7 @@ from ..core.errors import SteelyardError
 from ..core.settings import Section, read_toml
 from .checks import Check, Suite
 
-Subject = tuple[pl.DataFrame, tuple[str, ...]]  # rows, and the columns that name a row
+Subject = tuple[pl.LazyFrame, tuple[str, ...]]  # rows, and the columns that name a row
 
 
 class _Entry(Section):
@@ -42,7 +42,8 @@ def own_suites(path: Path, subjects: Mapping[str, Subject]) -> list[Suite]:
         except SteelyardError as error:
             raise SteelyardError(f"{path}, expectation {entry.name}: {error}") from error
     return [
-        Suite(f"own_{on}", f"Your own expectations of {on}", *subjects[on], own) for on, own in checks.items()
+        Suite(f"own_{on}", f"Your own expectations of {on}", subjects[on][0].collect(), subjects[on][1], own)
+        for on, own in checks.items()
     ]
 
 
@@ -51,7 +52,7 @@ def _check(entry: _Entry, subjects: Mapping[str, Subject]) -> Check:
         raise SteelyardError(f"`on` must be one of {', '.join(subjects)}.")
     arguments = entry.model_extra or {}
     expectation = _expectation(entry.type, arguments)
-    columns = subjects[entry.on][0].columns
+    columns = subjects[entry.on][0].collect_schema().names()
     if "column" in arguments and arguments["column"] not in columns:
         raise SteelyardError(
             f"{entry.on} has no column {arguments['column']!r}. It has: {', '.join(columns)}."

@@ -17,6 +17,7 @@ from .rows import FEATURE_KEY, table_suite, view_suite, witnesses
 from .statement_faults import filing_months, statement_statistics
 from .universe_faults import universe_statistics
 
+_MONTH_TEXT = month_text(pl.col("month")).alias("month")
 _PANEL_COLUMNS = ("in_universe", "reason", "close", "market_cap", *ITEMS)
 
 RowChoice = Callable[[pl.DataFrame, Sequence[str]], pl.DataFrame]
@@ -38,7 +39,7 @@ def build_suites(
         for name in ("prices", "statements")
     )
     months, filings = price_months(prices), filing_months(statements, settings.data.filing_lag_months)
-    features = _with_month_text(choose(candidate.features, FEATURE_KEY))
+    features = choose(candidate.features, FEATURE_KEY).with_columns(_MONTH_TEXT)
     return [
         *(table_suite(layout, choose(known[name], layout.key)) for name, layout in LAYOUTS.items()),
         monthly_suite("prices", price_statistics(months, panel)),
@@ -52,17 +53,13 @@ def build_suites(
 
 def _subjects(candidate: Candidate, known: Tables) -> dict[str, Subject]:
     """What users' expectations can be about."""
-    features = _with_month_text(candidate.features)
+    features = candidate.features.lazy().with_columns(_MONTH_TEXT)
     built = {
-        "panel": _with_month_text(candidate.panel.rows.select(*FEATURE_KEY, *_PANEL_COLUMNS)),
+        "panel": candidate.panel.rows.lazy().select("company_id", _MONTH_TEXT, *_PANEL_COLUMNS),
         **{
             view.name: features.select(*FEATURE_KEY, *(feature.name for feature in view.features))
             for view in candidate.views
         },
     }
-    tables = {name: (known[name], layout.key) for name, layout in LAYOUTS.items()}
+    tables = {name: (known[name].lazy(), layout.key) for name, layout in LAYOUTS.items()}
     return tables | {name: (rows, FEATURE_KEY) for name, rows in built.items()}
-
-
-def _with_month_text(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(month=month_text(pl.col("month")))

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from datetime import date
 from html.parser import HTMLParser
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -13,6 +14,7 @@ from steelyard.core.errors import SteelyardError
 from steelyard.core.months import parse_month
 from steelyard.core.tables import LAYOUTS, SIMULATED_NOTICE
 from steelyard.core.workspace import Workspace
+from steelyard.panel.corrections import read_corrections
 from steelyard.validation.gate import run_gate
 
 from .building import candidate_of, failed, market, renamed
@@ -195,8 +197,9 @@ def test_a_waiver_lets_through_only_what_it_names(workspace, capfd):
     workspace.corrections.write_text(waiver)
     verdict = run_gate(candidate_of(tables, workspace), workspace)
     assert verdict.failures == [
-        "index.stale: the index should have a new level at least every 3 months, but that fails for a level 18 "
-        "months old in 2024-12; ingest the index for those months, or waive the check in corrections.toml."
+        "index.stale: the index should have a new level at least every 3 months, but that fails for "
+        "a level 18 months old in 2024-12; ingest the index for those months, "
+        "or waive the check in corrections.toml."
     ]
     assert "Failed: this data cannot be published" in Page(verdict.report).text
 
@@ -243,3 +246,17 @@ def test_optional_views_get_suites(workspace):
     checks = [check["name"] for check in results_of(verdict)["checks"]]
     assert len(checks) == len(set(checks))
     assert [check.split(".")[1] for check in statuses(verdict)] == ["filled"]
+
+
+def test_the_manual_lists_every_check_and_its_examples_are_read(passed, workspace):
+    manual = (Path(__file__).parents[2] / "docs" / "validation.md").read_text("utf-8")
+    for check in results_of(passed[1])["checks"]:
+        by_month = check["suite"].endswith("_by_month")
+        assert (f"`{check['name']}`" if by_month else f">.{check['name'].split('.')[1]}`") in manual
+
+    correction, waiver, expectation = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    (workspace.root / "expectations.toml").write_text(expectation)
+    assert not failed(candidate_of(market(5, 40), workspace), workspace, "own")
+    workspace.corrections.write_text(correction + waiver)
+    corrections = read_corrections(workspace.corrections)
+    assert len(corrections.values) == len(corrections.waivers) == 1

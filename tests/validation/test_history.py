@@ -32,14 +32,16 @@ def test_changed_added_and_removed_rows_are_counted():
     assert changes.by_feature == {"y": 2, "x": 1}
     assert changes.by_year == [{"year": 2020, "changed": 2, "added": 1, "removed": 1}]
     assert changes.sentence == (
-        "Since the last release, 2 of 4 company-months changed, 1 were added and 1 removed, the earliest in 2020-01."
+        "Since the last release, 2 of 4 company-months changed, 1 were added and 1 removed, "
+        "the earliest in 2020-01."
     )
 
 
 def test_withdrawn_months_and_other_columns_are_mentioned():
     new = features(("A", 0, 1.0), ("B", 0, 3.0), columns=["x"], enum=True)
     assert changes_since(OLD, new, JANUARY).sentence.endswith(
-        "compared; the months after 2020-01, up to 2020-02, are withdrawn; 1 feature is in only one of the two."
+        "compared; the months after 2020-01, up to 2020-02, are withdrawn; "
+        "1 feature is in only one of the two."
     )
 
 

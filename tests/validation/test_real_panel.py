@@ -42,6 +42,7 @@ COMPANY_FAULTS = {
     "a close with its point slipped": ("close", change("prices", ROW, close, close / 10)),
     "a return below -100%": ("total_return", change("prices", ROW, total_return, -5.3)),
     "a return of +2,000% at a steady price": ("total_return", change("prices", ROW, total_return, 20.0)),
+    "a split that never happened": ("split_ratio", change("prices", ROW, pl.col("split_ratio"), 4.0)),
     "a negative split": ("split_ratio", change("prices", ROW, pl.col("split_ratio"), -2.0)),
 }
 
