@@ -37,6 +37,7 @@ def price_history(prices: pl.DataFrame, set_aside: SetAside) -> pl.DataFrame:
     rows = set_aside.blank(rows, "prices", "zero or negative", positive)
     returns = {name: ~pl.col(name).is_between(-1, MAX_GAIN) for name in ("total_return", "delisting_return")}
     rows = set_aside.blank(rows, "prices", "an impossible return", returns)
+    rows = set_aside.blank(rows, "prices", "a split and a return that disagree", _ignored_splits())
     rows = rows.with_columns(split_factor=pl.col("split_ratio").fill_null(1).cum_prod().over("company_id"))
 
     rows = rows.with_columns(change=_ADJUSTED_CLOSE / _ADJUSTED_CLOSE.shift().over("company_id"))
@@ -75,6 +76,15 @@ def last_in_month(rows: pl.DataFrame) -> pl.DataFrame:
     """The last of each company's rows in each month. The rows must be sorted."""
     key = pl.col("company_id", "month")
     return rows.filter(pl.any_horizontal(key.ne_missing(key.shift(-1))))
+
+
+def _ignored_splits() -> dict[str, pl.Expr]:
+    """Where the return follows the close as if there were no split, the close says which of them is wrong."""
+    split, close = pl.col("split_ratio"), pl.col("close")
+    change = pl.when(pl.col("company_id") == pl.col("company_id").shift()).then(close / close.shift())
+    ignored = (apart(split, 1) > 1.4) & (apart(_GROWTH, change) < 1.1)
+    happened = apart(change * split, 1) < apart(change, 1)
+    return {"split_ratio": ignored & ~happened, "total_return": ignored & happened}
 
 
 def _is_jump(level: pl.Expr, earlier: pl.Expr) -> pl.Expr:

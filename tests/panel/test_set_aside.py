@@ -8,7 +8,7 @@ from steelyard.core.settings import Settings
 from steelyard.panel.build import build_panel
 from steelyard.panel.set_aside import vouched_name
 
-from .building import Built, closes, frames, quarterly
+from .building import Built, closes, filing, frames, quarterly
 
 USUAL = {
     "shares": 100e6,
@@ -169,3 +169,25 @@ def test_new_shares_after_a_bankruptcy_start_a_new_history():
     assert built.at("market_cap", "2021-05", "2021-06", "2021-07", "2021-08") == [12e6, None, None, 450e6]
     assert built.at("forward_return", "2021-05", "2021-07") == [None, 0]
     assert built.at("momentum_3m_missing", "2021-09", "2021-10") == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("close", "total_return", "wrong"),
+    [(10.0, 0.0, ["split_ratio"]), (2.5, -0.75, ["total_return"]), (2.5, 0.0, []), (10.0, 3.0, [])],
+)
+def test_a_split_and_a_return_that_disagree(close, total_return, wrong):
+    split = {"close": close, "split_ratio": 4.0, "total_return": total_return}
+    built = Built(
+        [filing("2020-03-31", "2020-05-10", shares=1e7, total_assets=1e8)], closes(changes={"2020-07": split})
+    )
+    assert built.set_aside == [("2020-07-31", column) for column in wrong]
+    assert built.at("market_cap", "2020-07") == (4e8 if total_return == 3 else 1e8)
+
+
+def test_a_first_filing_in_other_units_reaches_no_later_sum_or_comparison():
+    built = Built(filings(all_items(1000), quarters=(0,), count=12))
+    assert set(built.history("net_income").values()) == {None, 40e6}
+    assert (
+        set(built.history("total_assets_yoy").values()) == set(built.history("revenue_yoy").values()) == {0}
+    )
+    assert "mixed with a filing in other units" in built.reasons
