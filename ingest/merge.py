@@ -6,6 +6,7 @@ import polars as pl
 
 from ..core.errors import SteelyardError
 from ..core.tables import COMPANIES, LAYOUTS, PRICES, SIMULATED_PREFIX, Tables, company_ids
+from .overlaps import merge_prices
 from .read import last_filled, stack
 
 _ATTRIBUTES = [name for name in COMPANIES.columns if name not in COMPANIES.key]
@@ -24,9 +25,10 @@ def merge_tables(
         old = stored[name]
         if name == COMPANIES.name:
             rows = _date_changes(old, rows, first_unpublished_day)
-        elif name == PRICES.name and old.height:
-            old, rows = _without_coarser_spans(old, rows), _without_coarser_spans(rows, old)
-        merged[name] = last_filled(stack([old, rows]), LAYOUTS[name].key)
+        is_prices = name == PRICES.name
+        merged[name] = (
+            merge_prices(old, rows) if is_prices else last_filled(stack([old, rows]), LAYOUTS[name].key)
+        )
     return merged
 
 
@@ -52,25 +54,6 @@ def _date_changes(
         .with_columns(valid_from=first_unpublished_day)
     )
     return pl.concat([new.filter(~is_snapshot), changes.select(new.columns)])
-
-
-def _without_coarser_spans(prices: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """Blank what is measured since the previous row wherever `other` has that day with a nearer previous row.
-
-    Otherwise daily rows ingested beside monthly ones would count a split or a return twice.
-    """
-    previous = pl.col("date").shift().over("company_id")
-    last_split = pl.when(pl.col("split_ratio") != 1).then("date").forward_fill().over("company_id")
-    rival = other.select(*PRICES.key, rival_previous=previous, rival_split=last_split)
-    coarser = (pl.col("rival_previous") > previous).fill_null(False)
-    has_the_split = (pl.col("rival_split") > previous).fill_null(False)
-    return (
-        prices.join(rival, on=PRICES.key, how="left", maintain_order="left")
-        .with_columns(
-            pl.when(~coarser).then("total_return"), pl.when(~(coarser & has_the_split)).then("split_ratio")
-        )
-        .drop("rival_previous", "rival_split")
-    )
 
 
 def _check_ids(stored: Tables, new: Tables, typed_ids: bool) -> None:

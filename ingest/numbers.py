@@ -29,10 +29,13 @@ def parse_numbers(sheet: Sheet, columns: list[str]) -> pl.DataFrame:
 
 def holds_numbers(column: pl.Series) -> bool:
     """Whether a user's own column is one of numbers, even with a few bad cells. Codes such as 007 are not."""
-    text = _without_decoration(pl.first())
-    is_number = pl.coalesce(_number(text, "."), _number(text, ",")).is_not_null()
-    verdict = (is_number.mean().fill_null(1) > 0.9) & ~text.str.contains(r"^0\d").any()
-    return bool(column.drop_nulls().to_frame().select(verdict).item())
+    cells = column.drop_nulls().alias("text")
+    if cells.str.contains(r"^0\d").any():
+        return False
+    not_plain = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).value_counts()
+    text = _without_decoration(pl.col("text"))
+    words = not_plain.filter(pl.coalesce(_number(text, "."), _number(text, ",")).is_null())
+    return 10 * words["count"].sum() < max(len(cells), 1)
 
 
 def _without_decoration(text: pl.Expr) -> pl.Expr:

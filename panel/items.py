@@ -1,5 +1,6 @@
 """The 20 items as known in each month: the latest balances, trailing flows, and both a year earlier."""
 
+import numpy as np
 import polars as pl
 
 from ..core.tables import BALANCES, FLOWS, ITEMS, UNSIGNED_ITEMS
@@ -8,6 +9,8 @@ from .lookup import as_of
 from .periods import NONE, Periods
 from .set_aside import SetAside
 from .vintages import Vintages
+
+_OTHER_UNITS = 400.0  # times, in total assets
 
 
 def year_ago(item: str) -> str:
@@ -39,9 +42,33 @@ def known_items(
     unsigned = [item for item in FLOWS if item in UNSIGNED_ITEMS]
     negative = {item: pl.col(item) < 0 for item in unsigned}
     states = set_aside.blank(states, "statements", "negative over twelve months", negative)
+    states = _without_mixed_units(states, rows, periods, set_aside)
     return states.select(
         *ITEMS, *map(year_ago, ITEMS), period_end="date", has_filed=pl.col("filed_month").is_not_null()
     )[is_new.cum_sum() - 1]
+
+
+def _without_mixed_units(
+    states: pl.DataFrame, rows: pl.DataFrame, periods: Periods, set_aside: SetAside
+) -> pl.DataFrame:
+    """Blank the sums and comparisons that reach back to a period whose total assets are in other units.
+
+    Such a filing passes its own screen when it is the company's first, and has nothing to contradict it.
+    """
+    total = pl.col("total_assets")
+    if not rows.select((total.max() / total.min() > _OTHER_UNITS).over("company_id").any()).item():
+        return states
+    assets = Vintages(periods.of_row, rows, ("total_assets",))
+    period, month = states["period"].fill_null(NONE).to_numpy(), states["month"].to_numpy()
+    logs = np.log(np.hstack([assets.as_of(periods.earlier(period, back), month) for back in range(9)]))
+    in_other_units = np.abs(logs - logs[:, :1]) > np.log(_OTHER_UNITS)
+
+    def reaches(first: int, last: int) -> pl.Expr:
+        return pl.lit(pl.Series(in_other_units[:, first : last + 1].any(axis=1)))
+
+    wrong = dict.fromkeys(FLOWS, reaches(1, 4))
+    wrong |= {year_ago(item): reaches(4, 8 if item in FLOWS else 4) for item in ITEMS}
+    return set_aside.blank(states, "statements", "mixed with a filing in other units", wrong)
 
 
 def _choose_periods(

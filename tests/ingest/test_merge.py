@@ -2,11 +2,14 @@
 
 from datetime import date
 
+import polars as pl
 import pytest
 
 from steelyard import pipeline
 from steelyard.core.errors import SteelyardError
 from steelyard.core.workspace import Workspace
+from steelyard.panel.prices import price_history
+from steelyard.panel.set_aside import SetAside
 
 PRICES = "company_id,date,close,split_ratio,total_return\n"
 
@@ -80,7 +83,7 @@ MONTHLY = PRICES + "A,2020-01-31,10,,\nA,2020-02-28,6,2,0.2\n"
     ("finer", "expected"),
     [
         ("A,2020-02-14,6,2,0.2\nA,2020-02-28,6,,0\n", [(None, None), (2, 0.2), (None, 0)]),
-        ("A,2020-02-14,6,,\nA,2020-02-28,6,,\n", [(None, None), (None, None), (2, None)]),
+        ("A,2020-02-14,6,,\nA,2020-02-28,6,,\n", [(None, None), (2, None), (None, None)]),
     ],
     ids=["with the split", "closes alone"],
 )
@@ -88,6 +91,23 @@ def test_finer_prices_beside_monthly_ones_count_a_split_once(ingest, order, fine
     for text in [MONTHLY, PRICES + finer][::order]:
         ingest(prices=text)
     assert stored("prices", "split_ratio", "total_return") == expected
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "finer",
+    [
+        "A,2020-01-31,10,,\nA,2020-02-07,5.5,2,0.1\n",
+        "A,2020-02-21,5.9,,0.01\nA,2020-02-28,6,,0.016949153\n",
+        "A,2020-02-03,11,,0.05\nA,2020-02-28,6,2,0.090909091\n",
+    ],
+    ids=["its start", "its end, after the split", "its end, with the split"],
+)
+def test_finer_prices_for_part_of_a_month_keep_the_months_return(ingest, order, finer):
+    for text in [MONTHLY, PRICES + finer][::order]:
+        ingest(prices=text)
+    history = price_history(Workspace().read_tables()["prices"], SetAside())
+    assert history.select(pl.col("log_value").exp(), "split_factor").row(-1) == pytest.approx((1.2, 2))
 
 
 @pytest.mark.parametrize("together", [True, False])
