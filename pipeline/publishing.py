@@ -14,6 +14,7 @@ from ..core.progress import note, step
 from ..core.workspace import Workspace, WorkspaceLike
 from ..feature_repo.releases import Release, prune_releases, whole_release, write_release
 from ..feature_repo.repo import ensure_repo
+from ..feature_repo.stock import publish_to_stock_store
 from ..feature_repo.views import build_features
 from ..panel.corrections import read_corrections
 from ..serving.live import go_live
@@ -50,6 +51,7 @@ def materialize(as_of: str | None = None, workspace: WorkspaceLike = None) -> Pu
         with step("Publishing"):
             ensure_repo(workspace, release.record.views)
             go_live(workspace, release, state.model, built_from=data)
+            publish_to_stock_store(workspace)
             write_text(workspace.reports / _LAST_BUILD, f"{inputs} {release.record.id}")
             if release.record.id != state.release:  # a reader may still be in the one before
                 prune_releases(workspace, keep={release.record.id, state.release})

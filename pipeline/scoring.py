@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from ..core.errors import SteelyardError
 from ..core.files import check_table_path, write_table
 from ..core.workspace import Workspace, WorkspaceLike
-from ..feature_repo.online import open_store
+from ..feature_repo.online import open_for_writing
 from ..feature_repo.releases import open_release
+from ..feature_repo.stock import as_feast_serves_it
 from ..serving.live import go_live, with_scores
 from ..serving.records import add_record, recorded_scores, scores_file
 from ..serving.scoring import fit_model, score_month
@@ -29,11 +30,13 @@ def score(out: str | Path | None = None, workspace: WorkspaceLike = None) -> "pd
         if model_id is None:
             raise SteelyardError("There is no model yet. Run `steelyard train` first.")
         manifest, model = fit_model(workspace, model_id, release.record)
-        store = open_store(workspace)
+        store = open_for_writing(workspace)
         head = store.head()
         if not (head and head.states and (head.release, head.model) == (release.record.id, model_id)):
             go_live(workspace, release, model_id)  # the last run stopped just before its switch
-        head, scores = store.read(lambda snapshot: (snapshot.head, score_month(snapshot, model)))
+        head, scores = store.read(
+            lambda snapshot: (snapshot.head, score_month(as_feast_serves_it(workspace, snapshot), model))
+        )
         record = add_record(workspace, release.record, manifest, scores)
         store.switch(with_scores(workspace, store, head))
     scores = recorded_scores(workspace, record)

@@ -12,7 +12,7 @@ from ..core.bundle import OnnxModel
 from ..core.errors import SteelyardError
 from ..core.months import format_month, parse_month
 from ..core.workspace import Workspace
-from ..feature_repo.online import Head, OnlineStore, open_store
+from ..feature_repo.online import Head, OnlineStore, open_for_writing
 from ..feature_repo.online.codec import pack_rows, pack_table
 from ..feature_repo.releases import Release
 from .records import recorded_scores, score_records
@@ -25,7 +25,7 @@ def go_live(workspace: Workspace, release: Release, model_id: str | None, **stat
 
     `state` holds other changes to the workspace's state, made in the same step.
     """
-    record, store = release.record, open_store(workspace)
+    record, store = release.record, open_for_writing(workspace)
     store.backend.repair()
 
     def month_rows(month: str) -> dict[str, bytes]:

@@ -4,8 +4,10 @@ A publish writes its segments, replaces the head, and then removes what the head
 reader takes the head once and follows it, so it sees the old release or the new one, never a mix.
 """
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -13,14 +15,14 @@ import polars as pl
 from pydantic import BaseModel
 
 from ...core.errors import SteelyardError
-from ...core.workspace import Workspace
+from ...core.workspace import Workspace, is_workspace
 from ..releases import REBUILD
 from .backend import Backend, DamagedStoreError
 from .codec import sealed, unpack_rows, unpack_table, unsealed
 from .sqlite import SqliteBackend
 
 LATEST = "latest"
-_HEAD = "head"
+_HEAD, _OWNER = "head", "owner"
 _COUNT = ""  # no company has this id; its row holds the segment's size and shows that the segment exists
 
 Answer = TypeVar("Answer")
@@ -87,7 +89,7 @@ class OnlineStore:
 
     def switch(self, head: Head) -> None:
         self.backend.write(_HEAD, sealed({_HEAD: head.model_dump_json().encode()}))
-        for segment in self.backend.segments() - head.segments() - {_HEAD}:
+        for segment in self.backend.segments() - head.segments() - {_HEAD, _OWNER}:
             self.backend.write(segment, {})
 
     def _checked(self, rows: dict[str, bytes]) -> dict[str, bytes]:
@@ -136,6 +138,25 @@ def open_store(workspace: Workspace) -> OnlineStore:
 
         return OnlineStore(RedisBackend(url))
     return OnlineStore(SqliteBackend(workspace.online_store))
+
+
+def open_for_writing(workspace: Workspace) -> OnlineStore:
+    """A copy of a workspace has the original's `online.url`, and must not publish over the original."""
+    store = open_store(workspace)
+    if workspace.settings.online.url:
+        owner = Path(os.fsdecode(store.backend.read(_OWNER).get(_OWNER, bytes(workspace.root))))
+        location = store.backend.location
+        if (
+            owner != workspace.root
+            and is_workspace(owner)
+            and open_store(Workspace(owner)).backend.location == location
+        ):
+            raise SteelyardError(
+                f"The workspace {owner} publishes to {location}. "
+                f"Give online.url another database in {workspace.settings_file}, or empty it."
+            )
+        store.backend.write(_OWNER, {_OWNER: bytes(workspace.root)})
+    return store
 
 
 @lru_cache(maxsize=4)
