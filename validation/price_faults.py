@@ -110,7 +110,7 @@ def price_statistics(months: pl.DataFrame, panel: Panel) -> list[Statistic]:
         ),
         Statistic(
             "back_adjusted",
-            "a close should move against its split",
+            "a close should fall in a split, and rise in a reverse split",
             "ingest closes as traded, not adjusted, and split_ratio as new shares per old",
             0.5,
             share(_over_window(count(months, ignores_split)), FEW, _SPLITS),

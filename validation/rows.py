@@ -17,7 +17,6 @@ from .checks import Check, Suite
 
 FEATURE_KEY = ("company_id", "month")
 _LARGEST = sys.float_info.max
-_WITNESSES = ", judged by its rows with the least, the greatest, a blank or a repeated value"
 _INGEST_AGAIN = "correct the file and ingest it into a new workspace"
 _OUR_FAULT = "check the feature's definition, and report this if it is one of Steelyard's own"
 
@@ -53,7 +52,7 @@ def table_suite(layout: Layout, rows: pl.DataFrame) -> Suite:
     if numbers:
         finite = [_between(column, -_LARGEST, _LARGEST) for column in numbers]
         checks.append(Check(f"{name}.finite", "numbers must be finite", _INGEST_AGAIN, finite))
-    return Suite(name, f"The {name} table{_WITNESSES}", rows, layout.key, checks, is_whole=False)
+    return Suite(name, f"The {name} table", rows, layout.key, checks, is_whole=False)
 
 
 def view_suite(view: View, features: pl.DataFrame) -> Suite:
@@ -69,7 +68,7 @@ def view_suite(view: View, features: pl.DataFrame) -> Suite:
         Check(f"{view.name}.in_range", "every feature must be finite and in its range", _OUR_FAULT, ranges),
     ]
     rows = features.select(*FEATURE_KEY, *names)
-    return Suite(view.name, f"The {view.name} view{_WITNESSES}", rows, FEATURE_KEY, checks, is_whole=False)
+    return Suite(view.name, f"The {view.name} view", rows, FEATURE_KEY, checks, is_whole=False)
 
 
 def _unique(name: str, key: Sequence[str], remedy: str) -> Check:
