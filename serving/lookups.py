@@ -138,6 +138,8 @@ class Reader:
 
 def _held(month: str, months: Collection[str], what: str) -> str:
     if month not in months:
+        if not isinstance(month, str):
+            raise SteelyardError(f"Give the month as text, YYYY-MM, not {month!r}.")
         parse_month(month)
         raise MonthNotHeldError(
             f"The online store has no {what} for {month}. It has {', '.join(sorted(months))}."

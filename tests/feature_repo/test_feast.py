@@ -6,7 +6,7 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
-import httpx
+import httpx2
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,7 +125,7 @@ def test_feast_serve(workspace):
         wait_for_port(port, server)
         keys = {"company_id": [*expected["company_id"], "nobody"], "month": ["latest"] * 4}
         body = {"feature_service": "steelyard", "entities": keys}
-        answer = httpx.post(f"http://127.0.0.1:{port}/get-online-features", json=body, timeout=60).json()
+        answer = httpx2.post(f"http://127.0.0.1:{port}/get-online-features", json=body, timeout=60).json()
     finally:
         server.terminate()
         server.wait()

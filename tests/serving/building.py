@@ -11,6 +11,20 @@ from steelyard.feature_repo.releases import open_release
 from steelyard.serving.live import go_live
 from tests.conftest import QUICK_SETTINGS
 
+GONE, HEIR, SLASHED, MARKUP = "gone", "heir", "a/b/score?x=%41#\n株", "=1+1"
+MARKUP_NAME = '=HYPERLINK("x")<script>document.title="run"</script><b id="injected">'
+# Id: ticker and name. All are members in 2024-06, and all but GONE in 2024-07.
+CAST = {
+    GONE: ("REUSED", "Gone Inc"),
+    HEIR: ("REUSED", "Heir Inc"),
+    "twin 1": ("TWIN", "First Twin"),
+    "twin 2": ("TWIN", "Second Twin"),
+    SLASHED: ("BRK/B", "Robert'); DROP TABLE rows;--"),
+    MARKUP: ("@<i>", MARKUP_NAME),
+    "plain": ("PLN", "Plain Corp"),
+    "rival": ("plain", "Its ticker is another's id"),
+}
+
 
 def on_redis(workspace, url):
     """The workspace with its release and model in service on Redis."""
