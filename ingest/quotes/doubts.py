@@ -5,7 +5,7 @@ import polars as pl
 from ...core.months import month_of
 from .layouts import Basis, Recency
 from .lookup import as_of, earlier
-from .ratios import distance
+from .ratios import distance, rescaling_split
 
 _OVERDUE_DAYS = 160  # the longest wait for a quarterly filer's next report
 _MAX_FLOAT = 1.3  # times market cap
@@ -32,6 +32,9 @@ def about_splits(series: pl.DataFrame, filings: pl.DataFrame) -> list[pl.DataFra
     after = _LISTS_SPLITS | (pl.col("since") >= _LAST)
     not_applied = (_RECENCY == Recency.FRESH) | ((_RECENCY == Recency.WHOLE_CENTS) & (_SPLIT > 1))
 
+    restated = pl.col("shares_restated_by").is_not_null() & (distance(_SPLIT) > 0.35)
+    omitted = _LISTS_SPLITS & restated & ~listed & (_FILED <= _LAST) & (pl.col("since") > pl.col("start"))
+
     wait = (1.25 * (_FILED - pl.col("since")).dt.total_days().tail(4).max()).clip(_OVERDUE_DAYS, 460)
     reach = filings.group_by("company_id").agg(
         first=pl.col("period_end").min(), due=_FILED.max() + pl.duration(days=wait.fill_null(_OVERDUE_DAYS))
@@ -41,8 +44,38 @@ def about_splits(series: pl.DataFrame, filings: pl.DataFrame) -> list[pl.DataFra
     return [
         _doubt(events.filter(~inside, ~(after & not_applied)), _LAST, "a split near or after the last close"),
         _doubt(events.filter(~_LISTS_SPLITS, "doubtful"), _FILED, "a change in shares that may be a split"),
+        _doubt(events.filter(omitted), _FILED, "a split in the filings that the file does not list"),
         _doubt(reach.filter(unreached), _LAST, "no filings up to the last close"),
         _doubt(reach.filter(~unreached), pl.col("first").dt.offset_by("-1d"), "before the first filing"),
+    ]
+
+
+def from_ticks(series: pl.DataFrame, filings: pl.DataFrame) -> list[pl.DataFrame]:
+    """A split leaves earlier closes in fractions of a cent, and most reverse splits leave them in nickels.
+
+    Where that stops with no split in the filings, there was a spin-off, or a split since the last filing.
+    """
+    no_dividends = (_BASIS == Basis.SPLIT_ADJUSTED) | (
+        pl.col("paid_since") < _LAST.dt.offset_by("-18mo")
+    ).fill_null(True)
+    series = series.filter(~_LISTS_SPLITS, no_dividends)
+    series = series.join(filings.group_by("company_id").agg(_FILED.max()), on="company_id")
+
+    def stops(name: str) -> pl.Expr:
+        day = pl.col(name)
+        explained = (pl.col("split_filed") > day.dt.offset_by("-1mo")).fill_null(False)
+        seen_twice = rescaling_split().is_not_null() & (pl.col("rescaled_after") < day.dt.offset_by("1mo"))
+        return pl.when(day < _LAST, ~explained, ~seen_twice).then(day)
+
+    fractions, reason = stops("fractional_until"), "closes adjusted for something that no filing shows"
+    recent = pl.max_horizontal(fractions, stops("nickels_until")) > _FILED.dt.offset_by("-6mo")
+    return [
+        _doubt(series.filter(recent), _LAST, reason),
+        _doubt(
+            series.filter(fractions.is_not_null(), _BASIS == Basis.SPLIT_ADJUSTED),
+            fractions.dt.offset_by("1mo"),
+            reason,
+        ),
     ]
 
 

@@ -75,6 +75,7 @@ def _with_splits(rows: pl.DataFrame) -> pl.DataFrame:
     )
     counts_only, size = restated.is_null(), distance(pl.col("apparent")).exp().round(2)
     usual = size.is_in([float(n) for n in range(2, 11)]) | (size % 5 == 0)  # 3:2 is as often a merger
+    usual &= ~size.is_in([10.0, 100.0]) | _earlier(change, -1).is_not_null()  # else it may be a typo
     rows = rows.with_columns(
         split=pl.coalesce("shown", pl.when(counts_only, "calm", usual).then("apparent"), 1.0)
     )

@@ -40,7 +40,8 @@ QUOTES = Layout(
     | dict.fromkeys(("shares_outstanding", "later_splits"), pl.Float64)
     | dict.fromkeys(("ticker", "name", "exchange", "country", "issuer"), pl.String)
     | {"sic": pl.Int32, "recency": pl.Int8}
-    | {"fractional_until": pl.Date}  # the last day of a run of closes that are not in whole cents
+    # The last days of runs of closes in fractions of a cent, and in multiples of five cents.
+    | {"fractional_until": pl.Date, "nickels_until": pl.Date}
     # A later download had lowered every close up to this day by this many times.
     | {"rescaled_after": pl.Date, "rescaled_by": pl.Float64},
     key=(*SERIES, "date"),

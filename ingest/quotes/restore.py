@@ -29,21 +29,23 @@ def restored(rows: pl.DataFrame, statements: pl.DataFrame) -> pl.DataFrame:
         *doubts.about_splits(series, filings),
         *doubts.about_dividends(series, dividends, paid),
         *doubts.from_closes(undone, filings),
+        *doubts.from_ticks(series, filings),
     ]
     undone = undone.select(*rows.columns, "factor", "unplaced").with_columns(
         undone.select(close=_PRICE / _FACTOR)
     )
     rows = pl.concat([rows.filter(~adjusted), undone], how="diagonal").sort("series", "date")
-    rows = as_of(rows, pl.concat(found).sort("until", "basis_unknown"), "date", "until", "forward")
+    rows = as_of(rows, pl.concat(found).sort("until", maintain_order=True), "date", "until", "forward")
     unplaced = pl.when("unplaced").then(pl.lit("a split that no filing shows yet"))
     return rows.with_columns(pl.coalesce("basis_unknown", unplaced)).drop("until", "unplaced")
 
 
 def _series(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("series").agg(
-        pl.col("company_id", "basis", "fractional_until").last(),
+        pl.col("company_id", "basis", "fractional_until", "nickels_until").last(),
         pl.col("rescaled_after", "rescaled_by").last(ignore_nulls=True),
         pl.col("recency").last().fill_null(Recency.UNKNOWN.value),
+        start=_DATE.min(),
         last=_DATE.max(),
         last_split=_DATE.filter(pl.col("split_ratio") != 1).max(),
     )

@@ -8,6 +8,7 @@ from .ratios import distance, rescaling_split
 _KEY = (*SYMBOL, "basis")
 _SEAM_DAYS, _SEAM_MOVE = 40, 0.2  # a file continues another if it starts this soon, at a price this near
 _DATE = pl.col("date")
+_COVERED = (pl.col("first") >= pl.col("new_first")) & (pl.col("last") <= pl.col("new_last"))
 
 
 def add_quotes(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -21,6 +22,7 @@ def add_quotes(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 
 def _splice(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """`new` has one part for each symbol. It replaces the kept rows on the days that it spans."""
+    kept = _without_superseded(kept, new)
     if kept.is_empty():
         return new.with_columns(part=pl.lit(0, pl.Int32))
     pairs = _pairs(kept, new)
@@ -53,9 +55,8 @@ def _splice(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
             pl.coalesce("total_return", "total_return_right"),
         )
     )
-    covered = (pl.col("first") >= pl.col("new_first")) & (pl.col("last") <= pl.col("new_last"))
     kept = (
-        kept.join(pairs.filter(covered), on=SERIES, how="anti")
+        kept.join(pairs.filter(_COVERED), on=SERIES, how="anti")
         .join(joins, on=SERIES, how="left")
         .filter(~inside.fill_null(False))
         .with_columns(
@@ -64,6 +65,15 @@ def _splice(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
         )
     )
     return pl.concat([rows.select(*QUOTES.columns).cast(pl.Schema(QUOTES.columns)) for rows in (kept, new)])
+
+
+def _without_superseded(kept: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """As-traded series that `new` spans whole have nothing to add, and whole markets are slow to compare."""
+    spans = (
+        kept.filter(pl.col("basis") == Basis.TRADED).group_by(SERIES).agg(first=_DATE.min(), last=_DATE.max())
+    )
+    spans = spans.join(new.group_by(_KEY).agg(new_first=_DATE.min(), new_last=_DATE.max()), on=_KEY)
+    return kept.join(spans.filter(_COVERED), on=SERIES, how="anti")
 
 
 def _rescaling() -> list[pl.Expr]:

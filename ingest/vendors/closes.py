@@ -1,6 +1,7 @@
 """Rows of closes to quotes. Rows come with a `series` number, and sorted by it and by date."""
 
 from collections.abc import Sequence
+from datetime import date
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from ..quotes.ratios import distance, round_ratio
 from .common import shaped
 
 _FRESH_DAYS = 5
+_AS_TRADED_UNTIL = date(2017, 6, 1)
 _LATE_ROWS = 5  # Yahoo can leave closes unadjusted from up to this many rows before a split
 
 _DATE, _CLOSE, _VALUE, _SPLIT = pl.col("date"), pl.col("close"), pl.col("value"), pl.col("split")
@@ -69,9 +71,10 @@ def undo_adjustments(rows: pl.DataFrame) -> pl.DataFrame:
     """
     absent = [name for name in ("value", "split", "dividend") if name not in rows]
     rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
+    rows = rows.with_columns(pl.when(_VALUE > 0).then(_VALUE))  # a large payout can turn Yahoo's negative
     facts = _facts(rows)
 
-    # Before 2017 Yahoo's Close was as traded, and a split shows as a step in its ratio to Adj Close.
+    # In Yahoo's oldest exports Close is as traded, and a split shows as a step in its ratio to Adj Close.
     step = earlier(_CLOSE / _VALUE) / (_CLOSE / _VALUE)
     stepped = ~step.is_between(0.72, 1.4)
     rows = rows.with_columns(stepped=stepped, split=pl.when(_SPLIT > 0).then(_SPLIT))
@@ -79,7 +82,9 @@ def undo_adjustments(rows: pl.DataFrame) -> pl.DataFrame:
     near = pl.any_horizontal(event.shift(-rows).fill_null(False) for rows in (0, 1))
     near |= pl.any_horizontal(_SPLIT.shift(-rows).is_not_null() for rows in range(2, _LATE_ROWS + 2))
     rows = rows.filter(_is_landmark() | near).join(facts, on="series", maintain_order="left")
-    old_style = pl.when("stepped", ~pl.col("lists_splits")).then(round_ratio(step, 0.005))
+    old_style = pl.when(
+        "stepped", ~pl.col("lists_splits"), _DATE.max().over("series") < _AS_TRADED_UNTIL
+    ).then(round_ratio(step, 0.005))
     rows = rows.with_columns(split=pl.coalesce("split", old_style))
     lists_splits = pl.col("lists_splits") | _SPLIT.is_not_null().any().over("series")
     split_only = pl.col("split_only")
@@ -117,17 +122,27 @@ def _facts(rows: pl.DataFrame) -> pl.DataFrame:
     whole, last = pl.col("whole"), _DATE.max()
     # Yahoo's closes are single precision, and Stooq's have six digits.
     rows = rows.with_columns(whole=((cents - cents.round()).abs() < 1e-4 + cents * 2e-7) & (_CLOSE < 1000))
-    rows = rows.with_columns(fractional=pl.when(~whole & ~earlier(whole) & ~earlier(whole, 2)).then(_DATE))
+    rows = rows.with_columns(
+        fractional=_run(~whole & _CLOSE.is_between(1, 1000), 3),
+        nickels=_run(whole & (cents.round() % 5 == 0), 8),
+    )
     return rows.group_by("series").agg(
         lists_splits=_SPLIT.count() > 0,
         lists_dividends=pl.col("dividend").count() > 0,
         fractional_until=pl.col("fractional").max(),
+        nickels_until=pl.col("nickels").max(),
         in_cents=whole.filter(last - pl.duration(days=400) < _DATE).mean() > 0.9,
         recency=pl.when((pl.col("saved").last() - last).dt.total_days() <= _FRESH_DAYS)
         .then(Recency.FRESH.value)
         .when(whole.tail(10).all() & ~whole.all())  # else the file may just be rounded
         .then(Recency.WHOLE_CENTS.value),
     )
+
+
+def _run(test: pl.Expr, rows: int) -> pl.Expr:
+    """The date, where the test has held for this many rows on end."""
+    held = test.cast(pl.Int8).rolling_min(rows) == 1
+    return pl.when(held, earlier(_DATE, rows - 1).is_not_null()).then(_DATE)
 
 
 def _fully_adjusted(rows: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from ...core.tables import STATEMENTS, Tables
 from ..quotes.layouts import LINKS, QUOTES, Basis
 from ..read import last_filled
 from .common import cik_links, revisions_from_today, shaped, snapshot
-from .files import layout, vendor_tables
+from .files import DIGITS, LETTERS, layout, vendor_tables
 
 _QUARTERLY = {
     "revenue": "saleq",
@@ -57,15 +57,16 @@ _SECM = layout(
     "prccm ajexm trt1m sic exchg",
 )
 _COMPANY = layout("company", "gvkey loc", _DETAILS, "ipodate", "sic exchg", key=1)
+_CODES = {"gvkey": DIGITS} | dict.fromkeys((*_STANDARD, "curcdq", "curcdm", "primiss"), LETTERS)
 
 
 def gvkey(column: str = "gvkey") -> pl.Expr:
     """Six digits, though a spreadsheet may have dropped the leading zeros."""
-    return pl.col(column).str.strip_suffix(".0").str.zfill(6)
+    return pl.col(column).str.zfill(6)
 
 
 def read(paths: Sequence[Path], stored: Tables) -> Tables:
-    found = vendor_tables(paths, (_FUNDQ, _SECM, _COMPANY))
+    found = vendor_tables(paths, (_FUNDQ, _SECM, _COMPANY), _CODES)
     found = {name: [file.with_columns(gvkey()) for file in files] for name, files in found.items()}
     tables, described = {}, []
     if "fundq" in found:
@@ -87,9 +88,17 @@ def _in_dollars(rows: pl.DataFrame, currency: str) -> pl.DataFrame:
 
 
 def _statements(rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.filter(
-        (pl.col(name).str.to_uppercase() == value).fill_null(True) for name, value in _STANDARD.items()
-    )
+    rows = rows.filter((pl.col(name) == value).fill_null(True) for name, value in _STANDARD.items())
+    if (
+        rows.filter(pl.col("indfmt").is_null())
+        .unique()
+        .select("gvkey", "datadate", "fqtr")
+        .is_duplicated()
+        .any()
+    ):
+        raise SteelyardError(
+            "fundq has a quarter twice, with different figures. Export it with indfmt and datafmt."
+        )
     # After a change of fiscal year a quarter comes twice; the one that is current has a calendar quarter.
     rows = rows.sort(pl.col("datacqtr").is_not_null(), maintain_order=True).unique(
         ["gvkey", "datadate"], keep="last"

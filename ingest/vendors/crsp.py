@@ -13,7 +13,7 @@ from ..quotes.ratios import distance, round_ratio
 from ..read import last_filled
 from .common import cik_links, shaped
 from .compustat import gvkey
-from .files import layout, vendor_tables
+from .files import DIGITS, layout, vendor_tables
 
 _LEGACY = layout(
     "msf",
@@ -33,24 +33,23 @@ _DELISTINGS = layout("delistings", "permno dlstdt dlret", "permno", "dlstdt", "d
 _LINKS = layout(
     "links", "gvkey lpermno linkdt", "gvkey lpermno linktype linkprim cik", "linkdt linkenddt", key=1
 )
+_CODES = dict.fromkeys(("permno", "permco", "lpermno", "gvkey"), DIGITS) | dict.fromkeys(
+    ("linktype", "linkprim", "primaryexch", "usincflg", "sharetype", "securitytype", "mthdelflg"), "[A-Z/]+"
+)
 # Letters stand for kinds of missing value, and for the open ends of a link.
-_CODES = dict.fromkeys(("ret", "retx", "dlret", "siccd", "linkdt", "linkenddt"), r"\.?[A-Z]")
+_BLANKS = dict.fromkeys(("ret", "retx", "dlret", "siccd", "linkdt", "linkenddt", "lpermno"), r"\.?[A-Z]|\.")
 
 _EXCHANGE_CODES = {1: "NYSE", 2: "AMEX", 3: "NASDAQ", 31: "NYSE", 32: "AMEX", 33: "NASDAQ"}
 _EXCHANGE_LETTERS = {"N": "NYSE", "A": "AMEX", "Q": "NASDAQ"}
 
 
 def read(paths: Sequence[Path], stored: Tables) -> Tables:
-    found = vendor_tables(paths, (_LEGACY, _CIZ, _DELISTINGS, _LINKS), _CODES)
+    found = vendor_tables(paths, (_LEGACY, _CIZ, _DELISTINGS, _LINKS), _CODES, _BLANKS)
     quotes = [_quotes(_legacy(file)) for file in found.get("msf", [])]
     quotes += [_quotes(_ciz(file)) for file in found.get("ciz", [])]
     quotes += [_delistings(file) for file in found.get("delistings", [])]
     tables = {"quotes": last_filled(pl.concat(quotes), QUOTES.key)} if quotes else {}
     return tables | ({"links": _links(pl.concat(found["links"]))} if "links" in found else {})
-
-
-def _permno(column: str = "permno") -> pl.Expr:
-    return pl.col(column).str.strip_suffix(".0")
 
 
 def _return(column: str) -> pl.Expr:
@@ -107,9 +106,7 @@ def _quotes(rows: pl.DataFrame) -> pl.DataFrame:
             "CRSP's monthly file needs its returns or factors: without them, splits are unknown."
         )
     # WRDS repeats a month's row for each of its distributions.
-    rows = last_filled(
-        rows.filter(~pl.col("fund").fill_null(False)).with_columns(_permno()), ("permno", "date")
-    )
+    rows = last_filled(rows.filter(~pl.col("fund").fill_null(False)), ("permno", "date"))
     rows = rows.with_columns(
         close=pl.col("prc").abs().replace(0, None),  # negative is the midpoint of bid and ask
         total_return=_return("ret"),
@@ -140,7 +137,7 @@ def _quotes(rows: pl.DataFrame) -> pl.DataFrame:
 def _delistings(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.select(
         source=pl.lit(DELISTINGS),
-        symbol=_permno(),
+        symbol="permno",
         basis=pl.lit(Basis.TRADED.value),
         part=0,
         date="dlstdt",
@@ -154,7 +151,7 @@ def _links(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.filter(pl.col("linktype").is_in(["LC", "LU", "LS"]).fill_null(True)).drop_nulls("lpermno")
     links = rows.select(
         source=pl.lit("crsp"),
-        symbol=_permno("lpermno"),
+        symbol="lpermno",
         target=gvkey(),
         start="linkdt",
         end="linkenddt",

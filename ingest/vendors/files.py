@@ -28,6 +28,7 @@ from .common import files_under
 
 _TABLES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".txt", ".txt.gz", ".parquet", ".xlsx", ".xls")
 _FILES_AT_ONCE = 64
+DIGITS, LETTERS = "[0-9]+", "[A-Z_]+"  # patterns for ids and codes
 Result = TypeVar("Result")
 
 
@@ -130,10 +131,14 @@ def layout(
 
 
 def vendor_tables(
-    paths: Sequence[Path], layouts: Sequence[Layout], blank_codes: Mapping[str, str] = {}
+    paths: Sequence[Path],
+    layouts: Sequence[Layout],
+    codes: Mapping[str, str],
+    blank_codes: Mapping[str, str] = {},
 ) -> dict[str, list[pl.DataFrame]]:
     """Each layout's tables, one for each file that has its required columns.
 
+    `codes` holds a pattern for each column of ids or codes; these are read in capitals.
     `blank_codes` holds, for a column of numbers or dates, a pattern for the vendor's codes for no value.
     """
     known = {column for table in layouts for column in table.columns}
@@ -146,7 +151,7 @@ def vendor_tables(
                 sheet = sheet_with(
                     grid, table, {name: found[name] for name in table.columns if name in found}
                 )
-                rows = parse_sheet(_without_codes(sheet, blank_codes)).drop(ROW)
+                rows = _checked(sheet, parse_sheet(_without_codes(sheet, blank_codes)), codes)
                 tables.append((table.name, rows.select(list(table.columns))))
         return tables
 
@@ -164,6 +169,16 @@ def _fitting(layouts: Sequence[Layout], found: set[str]) -> list[Layout]:
     if lacking[nearest.name] == 1 and len(found) > 3:
         return [nearest]
     return [table for table in layouts if not lacking[table.name]]
+
+
+def _checked(sheet: Sheet, rows: pl.DataFrame, codes: Mapping[str, str]) -> pl.DataFrame:
+    """A code that is not the vendor's would silently drop its row or make a company of its own."""
+    names = [name for name in codes if name in rows]
+    rows = rows.with_columns(pl.col(names).str.to_uppercase().str.strip_suffix(".0"))
+    for name in names:
+        if (wrong := rows.filter(~pl.col(name).str.contains(f"^(?:{codes[name]})$"))).height:
+            raise sheet.error(wrong[ROW][0], name, f"{wrong[name][0]!r} is not one of the vendor's codes.")
+    return rows
 
 
 def _without_codes(sheet: Sheet, codes: Mapping[str, str]) -> Sheet:

@@ -137,6 +137,8 @@ def _rows(grid: Grid, layout: Layout, table: Table, file: TableFile) -> pl.DataF
     rows = rows.with_columns(pl.col(name) * unit for name, unit in units.items())
     rows = rows.with_columns((0 - pl.col(name)).alias(name) for name in set(table.negate))
     if isinstance(table, Prices):
+        if "split_ratio" in table.columns:  # then a blank or 0 means no split, not an unknown one
+            rows = rows.with_columns(pl.when(pl.col("split_ratio") > 0).then("split_ratio").otherwise(1.0))
         return rows.with_columns(adjusted_for=pl.lit(table.adjusted_for), saved=pl.lit(file.saved))
     if isinstance(table, Statements) and "period_months" not in table.columns:
         rows = rows.with_columns(period_months=pl.lit(table.period_months, pl.Int32))
@@ -173,7 +175,6 @@ def _quotes(parts: list[tuple[str, pl.DataFrame]]) -> pl.DataFrame:
     files = [rows.filter((pl.col("close") > 0) | pl.col("delisting_return").is_not_null()) for rows in files]
     rows = in_series(files, [source for source, _ in parts])
     is_traded, close = pl.col("adjusted_for") == "nothing", pl.col("close")
-    rows = rows.with_columns(pl.when(pl.col("split_ratio") > 0).then("split_ratio"))
     change = close * pl.when(is_traded).then("split_ratio").fill_null(1) / earlier(close)
     growth = pl.coalesce(1 + pl.col("total_return"), change, 1).cum_prod().over("series")
     has_returns = pl.col("total_return").is_not_null().any().over("series")

@@ -14,7 +14,7 @@ from ..quotes.ratios import distance, round_ratio
 from ..quotes.store import BY_TICKER
 from .closes import as_quotes, in_series
 from .common import cik_links, shaped, snapshot
-from .files import layout, vendor_tables
+from .files import DIGITS, layout, vendor_tables
 
 _ITEMS = {
     "revenue": "revenue",
@@ -54,10 +54,11 @@ _TICKERS = layout(
     dates="firstpricedate lastupdated",
     numbers="siccode",
 )
+_CODES = {"dimension": "[AM]R[QYT]", "permaticker": DIGITS, "ticker": "[!-~]+"}
 
 
 def read(paths: Sequence[Path], stored: Tables) -> Tables:
-    found = vendor_tables(paths, (_SF1, _SEP, _TICKERS))
+    found = vendor_tables(paths, (_SF1, _SEP, _TICKERS), _CODES)
     tables: Tables = {}
     if "TICKERS" in found:
         tables |= _companies(pl.concat(found["TICKERS"]), stored["companies"])
@@ -96,7 +97,7 @@ def _companies(rows: pl.DataFrame, stored: pl.DataFrame) -> Tables:
 
 
 def _statements(rows: pl.DataFrame) -> pl.DataFrame:
-    dimension = pl.col("dimension").str.to_uppercase()
+    dimension = pl.col("dimension")
     as_reported = dimension.str.starts_with("AR")
     rows = rows.filter(as_reported | ~as_reported.any().over("ticker"))
     if restated := rows.filter(~as_reported)["ticker"].n_unique():

@@ -142,13 +142,17 @@ def _tables_in(grid: Grid, file: TableFile) -> Iterator[pl.DataFrame]:
 def _header(grid: Grid) -> tuple[list[str], list[str], Grid]:
     """Each column's field and ticker, and the grid without yfinance's further header rows."""
     texts, tickers = map(list, zip(*map(_split_pair, grid.header), strict=True))
-    if heading(texts[0]) in ("", "price", "attributes") and "date" not in map(heading, texts):
-        top = [[str(cell or "").strip() for cell in row] for row in grid.cells.head(2).rows()]
+    headings = list(map(heading, texts))
+    # The dates lie under the name of the header's top level, if it has one.
+    corner = next((headings.index(name) for name in ("price", "attributes", "") if name in headings), None)
+    if corner is not None and "date" not in map(_NAMES.get, headings):
+        top = [[str(cell or "").strip() for cell in row] for row in grid.cells.head(8).rows()]
         labels = ("", "ticker", "symbols", "date", "datetime")
-        skipped = next((at for at, row in enumerate(top) if heading(row[0]) not in labels), len(top))
-        rows = [row for row in (*top[:skipped], grid.above) if any(row[1:]) and len(row) == len(texts)]
-        tickers = _filled(rows[0]) if rows else tickers
-        texts = ["date", *_filled(texts)[1:]]
+        skipped = next((at for at, row in enumerate(top) if heading(row[corner]) not in labels), len(top))
+        rows = [row for row in (*top[:skipped], grid.above) if len(row) == len(texts)]
+        rows = [row for row in rows if any(row[:corner]) or any(row[corner + 1 :])]
+        tickers, texts = _filled(rows[0]) if rows else tickers, _filled(texts)
+        texts[corner] = "date"
         grid = replace(grid, cells=grid.cells.slice(skipped), first_row=grid.first_row + skipped)
     fields = [_NAMES.get(heading(text), "") for text in texts]
     # A table of closes alone, with a column for each ticker.

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ _Facts: Any = msgspec.defstruct(
 
 class Page(msgspec.Struct, rename="camel"):
     form: list[str] | None = None
-    filing_date: list[str] = []
+    filing_date: list[date] = []
 
 
 class Filings(msgspec.Struct):

@@ -20,7 +20,7 @@ BATCH_FACTS = 400_000  # keeps memory flat however many files there are
 # When documents disagree, the one that is last here is believed.
 _FACTS, _TICKER_LIST, _SUBMISSIONS = range(3)
 _DETAILS = dict.fromkeys(("ticker", "name", "exchange", "country", "sic"), pl.String)
-_RECORD = {"cik": pl.Int64, "trust": pl.Int8} | _DETAILS | {"first_report": pl.String, "as_of": pl.String}
+_RECORD = {"cik": pl.Int64, "trust": pl.Int8} | _DETAILS | {"first_report": pl.Date, "as_of": pl.Date}
 _FOREIGN = "Foreign"
 
 
@@ -84,8 +84,8 @@ class _Reading:
             facts.group_by("cik").agg(
                 trust=pl.lit(_FACTS, pl.Int8),
                 country=pl.when(foreign).then(pl.lit(_FOREIGN)),
-                first_report=pl.col("filed").min().cast(pl.String),
-                as_of=pl.col("filed").max().cast(pl.String),
+                first_report=pl.col("filed").min(),
+                as_of=pl.col("filed").max(),
             )
         )
 
@@ -132,7 +132,6 @@ def _companies(reading: _Reading, stored: pl.DataFrame) -> pl.DataFrame:
     records = pl.concat([pl.DataFrame(reading.records, _RECORD), *reading.reports], how="diagonal")
     records = records.with_columns(
         pl.col(*_DETAILS).replace("", None),
-        pl.col("first_report", "as_of").str.to_date("%Y-%m-%d", strict=False),
         company_id=pl.col("cik").cast(pl.String).str.zfill(10),
     ).with_columns(pl.col("sic").cast(pl.Int32, strict=False).replace(0, None))
     if "first_report" in stored:

@@ -81,13 +81,34 @@ def test_a_file_that_stops_before_a_split_that_it_is_adjusted_for(desk, capsys):
 def test_no_market_cap_where_the_basis_cannot_be_established(desk, filings, prices, reason):
     desk.ingest("sec", *acme.sec(desk, **filings))
     desk.ingest("yahoo", desk.write("ACME.csv", prices))
-    assert desk.table("prices")["basis_unknown"][0] == reason
+    assert reason in desk.table("prices")["basis_unknown"]
     assert not [month for month in caps(desk) if month < "2021-09"]
+
+
+@pytest.mark.parametrize("times", [0.25, 10], ids=["split", "reverse split"])
+def test_a_split_since_the_last_filing_shows_in_the_closes(desk, times):
+    desk.ingest("sec", *acme.sec(desk, filed_by=date(2020, 9, 1)))
+    close = (
+        pl.when(pl.col("Date") < acme.SPLIT)
+        .then((pl.col("Close") / times).round(2) * times)
+        .otherwise("Close")
+    )
+    prices = acme.yahoo_table("web", through=SEPTEMBER).with_columns(Close=close)
+    desk.ingest("yahoo", desk.write("ACME.csv", prices))
+    assert set(desk.table("prices")["basis_unknown"]) == {
+        "closes adjusted for something that no filing shows"
+    }
 
 
 def test_closes_that_were_never_adjusted_are_not_adjusted_twice(desk):
     desk.ingest("sec", *acme.sec(desk))
     desk.ingest("yahoo", desk.write("ACME.csv", acme.DAYS.select("date", "close", adj_close="close")))
+    assert min(caps(desk)) == "2020-11"
+
+
+def test_a_split_that_the_file_leaves_out_of_its_list(desk):
+    desk.ingest("sec", *acme.sec(desk))
+    desk.ingest("yahoo", desk.write("ACME.csv", acme.yahoo_table("web").with_columns(stock_splits=0)))
     assert min(caps(desk)) == "2020-11"
 
 

@@ -142,6 +142,8 @@ def test_sharadars_counts_are_undone_for_splits_after_its_prices_end_and_stay_so
         ("sharadar", "ticker,date,close,closeadj\nA,2020-01-31,1,1", "lacks the required column closeunadj"),
         ("compustat", "gvkey,datadate,prccm\n1,20200131,1", "needs the column ajexm"),
         ("compustat", "gvkey,datadate,loc,conm,saleq\n1,20200131,USA,A,1", "lacks the required column fqtr"),
+        ("compustat", "gvkey,datadate,fqtr,saleq\n1,20200131,1,5\n1,20200131,1,6", "has a quarter twice"),
+        ("sharadar", "ticker,dimension,datekey,reportperiod\nA,AQ,2020-02-03,2019-12-31", "'AQ' is not one"),
         ("crsp", "PERMNO,date,PRC\n1,20200131,1", "splits are unknown"),
         ("crsp", "Date,Close\n2020-01-31,1", "holds no table with the columns permno"),
         ("factset", "", "There is no source named 'factset'"),

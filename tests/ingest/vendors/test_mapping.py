@@ -42,6 +42,18 @@ def test_adjusted_prices_are_undone_by_the_filings(desk):
     assert desk.by_month("market_cap", acme.CIK) == pytest.approx(acme.MARKET_CAPS)
 
 
+def test_a_spin_off_is_no_split_where_the_file_lists_its_splits(desk):
+    columns = 'company_id = "T", date = "D", close = "P", total_return = "R", split_ratio = "S"'
+    mapping = desk.write("m.toml", f'[[prices]]\nadjusted_for = "nothing"\ncolumns = {{ {columns} }}')
+    rows = "T,D,P,R,S\nA,2020-01-31,100,0.5,\nA,2020-02-28,50,0,0\nA,2020-03-31,25,0,2"
+    desk.ingest(mapping, desk.write("a.csv", rows))
+    assert desk.table("prices").select("split_ratio", "total_return").rows() == [
+        (None, 0.5),
+        (None, 0),
+        (2, 0),
+    ]
+
+
 def test_the_example_in_the_docs(desk):
     page = (Path(__file__).parents[3] / "docs/sources.md").read_text("utf-8")
     mapping = desk.write("simfin.toml", re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])

@@ -160,8 +160,9 @@ def test_the_sp500_becomes_the_index(desk, monkeypatch):
             [(5, None), (51, 0.1)],
         ),
         ("Date,Close,Adj Close,Stock Splits\n2014-06-05,50,45,0\n2014-06-06,,,2", [(100, None)]),
+        ("Date,Close,Adj Close\n2019-06-05,100,45\n2019-06-06,50,45", [(100, None), (50, None)]),
     ],
-    ids=["before 2017", "spin-off", "reverse", "on a day without a close"],
+    ids=["before 2017", "spin-off", "reverse", "on a day without a close", "a payout of half"],
 )
 def test_splits_in_the_file(desk, rows, expected):
     desk.ingest("yahoo", desk.write("AAA.csv", rows))

@@ -7,6 +7,7 @@ import pytest
 
 from steelyard.core.errors import SteelyardError
 from steelyard.core.tables import empty_tables
+from steelyard.core.workspace import Workspace
 from steelyard.ingest.vendors import sec
 from steelyard.ingest.vendors.sec import reader
 
@@ -128,6 +129,17 @@ def test_being_over_the_counter_today_is_not_projected_backward(desk):
         (None, None, 3571),
         (date(2022, 2, 1), "OTC", 3571),
         (date(2023, 2, 1), "Nasdaq", 3571),
+    ]
+
+
+def test_a_change_after_publishing_holds_from_the_next_month(desk):
+    desk.ingest("sec", desk.write("a.json", submissions()))
+    Workspace(desk.workspace).update_state(published_through="2022-03")
+    for _ in range(2):
+        desk.ingest("sec", desk.write("a.json", submissions(ticker="NEW")))
+    assert desk.table("companies").select("valid_from", "ticker", "first_report").rows() == [
+        (None, "ACME", date(2005, 3, 1)),
+        (date(2022, 4, 1), "NEW", date(2005, 3, 1)),
     ]
 
 
