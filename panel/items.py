@@ -7,7 +7,7 @@ from ..core.tables import BALANCES, FLOWS, ITEMS, UNSIGNED_ITEMS
 from .flows import TrailingFlows
 from .lookup import as_of
 from .periods import NONE, Periods
-from .set_aside import SetAside
+from .set_aside import SetAside, vouched
 from .vintages import Vintages
 
 _OTHER_UNITS = 400.0  # times, in total assets
@@ -58,7 +58,8 @@ def _without_mixed_units(
     total = pl.col("total_assets")
     if not rows.select((total.max() / total.min() > _OTHER_UNITS).over("company_id").any()).item():
         return states
-    assets = Vintages(periods.of_row, rows, ("total_assets",))
+    doubtable = rows.with_columns(pl.when(~vouched(rows, "total_assets")).then(total))
+    assets = Vintages(periods.of_row, doubtable, ("total_assets",))
     period, month = states["period"].fill_null(NONE).to_numpy(), states["month"].to_numpy()
     logs = np.log(np.hstack([assets.as_of(periods.earlier(period, back), month) for back in range(9)]))
     in_other_units = np.abs(logs - logs[:, :1]) > np.log(_OTHER_UNITS)
