@@ -105,7 +105,7 @@ def daily_prices(tickers: int = 1000, years: int = 20, one_file: bool = False) -
             rows.write_csv(folder / f"{name}.csv")
         seconds, workspace = _time_ingest(folder, "yahoo")
 
-        database = duckdb.connect()
+        database = duckdb.connect().execute("SET enable_progress_bar = false")
         read = "CREATE OR REPLACE TABLE prices AS FROM read_csv(?, filename = true)"
         peer_seconds = _best(lambda: database.execute(read, [f"{folder}/*.csv"]))
         group = "Ticker" if one_file else "filename"
