@@ -15,7 +15,7 @@ from pathlib import Path
 from steelyard.feature_repo.online import store
 from steelyard.pipeline.cli import main
 
-HOW = ("kill", "ctrl-c", "full disk")
+HOW = ("full disk", "kill", "ctrl-c")
 
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(

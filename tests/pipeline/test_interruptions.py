@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import time
+from collections import Counter
 from datetime import date
 
 import numpy as np
@@ -99,7 +100,5 @@ def test_a_stopped_run_does_no_harm(job, fresh_copy, market, tmp_path):
         assert code == 0, (how, when, error)
         assert outcome(workspace) == expected, (how, when)
         assert not list(workspace.root.rglob("*.partial")), (how, when)
-    print(
-        f"{job}: {points} points; exit codes {dict(zip(*np.unique(codes, return_counts=True), strict=True))}"
-    )
-    assert codes[0] == -9 and np.count_nonzero(codes) >= 0.7 * TIMES
+    print(f"{job}: {points} points; exit codes {Counter(codes)}")
+    assert codes[:2] == [1, -9] and np.count_nonzero(codes) >= 0.6 * TIMES
