@@ -30,18 +30,18 @@ def shapley_values(
     orders and their reverses, and each is given its mean step. The shares add up to the whole move.
     """
     moving = [group for group, columns in enumerate(groups) if (start != end)[:, columns].any()]
-    turns = np.random.default_rng(0).random((ORDERS // 2, len(moving))).argsort(axis=1)
-    turns = np.concatenate([turns, len(moving) - 1 - turns])
-    turn_of_column = np.zeros((ORDERS, end.shape[1]), int)
-    for position, group in enumerate(moving):
-        turn_of_column[:, groups[group]] = turns[:, [position]]
+    member = np.zeros((len(groups), end.shape[1]), bool)
+    for group, columns in enumerate(groups):
+        member[group, columns] = True
 
-    switched = turn_of_column[:, None, :] < np.arange(len(moving) + 1)[:, None]  # order, stage, column
-    paths = np.where(switched[:, :, None, :], end, start).reshape(-1, *end.shape)
-    steps = np.diff(last_probability(model, state, paths).reshape(ORDERS, -1), axis=1)
-    shares = np.zeros(len(groups))
-    shares[moving] = np.take_along_axis(steps, turns, axis=1).mean(axis=0)
-    return shares
+    random, shares = np.random.default_rng(0), np.zeros(len(groups))
+    for _ in range(ORDERS // 2 if moving else 0):
+        shuffled = random.permutation(moving)
+        for order in (shuffled, shuffled[::-1]):
+            switched = np.logical_or.accumulate(member[order])[:, None, :]
+            stages = np.concatenate([start[None], np.where(switched, end, start)])
+            shares[order] += np.diff(last_probability(model, state, stages))
+    return shares / ORDERS
 
 
 def last_probability(model: OnnxModel, state: np.ndarray, histories: np.ndarray) -> np.ndarray:

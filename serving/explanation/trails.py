@@ -49,7 +49,7 @@ def trails(workspace: Workspace, found: Explanation) -> dict[str, Trail]:
         company = rebuild(workspace, open_release(workspace, found.release).record, found.company_id)
         changed = state.built_from != workspace.data_fingerprint()
         measured = dict(_measurements(company, parse_month(found.month)))
-    except SteelyardError as error:
+    except (SteelyardError, FileNotFoundError) as error:  # as when an ingest replaces the tables
         found.notes.append(f"No trail is shown. {error}")
         return {}
     if changed:
