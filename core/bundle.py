@@ -35,19 +35,21 @@ class Manifest(BaseModel):
     data_fingerprint: str
     trained_as_of: str  # the model knows returns up to this month
     settings: dict[str, Any]
-    hyperparameters: dict[str, int | float]
+    hyperparameters: list[dict[str, int | float]]  # of each network in the pooled ensemble
+    sectors: list[str]  # those with networks of their own
     split: dict[str, str]
     metrics: dict[str, float | None]
     trials: list[dict[str, Any]]
 
 
 class OnnxModel:
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, threads: int = 0) -> None:
+        """With `threads` at 0, it uses every core."""
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
+        options.log_severity_level, options.intra_op_num_threads = 3, threads
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self.state_size: int = self._session.get_inputs()[1].shape[1]
 

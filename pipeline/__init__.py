@@ -2,6 +2,7 @@
 
 from ..core.errors import SteelyardError
 from .auditing import audit
+from .backtesting import backtest
 from .demonstration import demo
 from .downloading import download_sec, download_yahoo
 from .explaining import explain
@@ -18,6 +19,7 @@ from .simulating import simulate
 __all__ = [
     "SteelyardError",
     "audit",
+    "backtest",
     "compare",
     "demo",
     "download_sec",

@@ -8,6 +8,7 @@ import polars as pl
 from ..core.bundle import Manifest, model_ids, read_manifest, write_bundle
 from ..core.errors import SteelyardError
 from ..core.progress import step
+from ..core.settings import ModelSettings
 from ..core.workspace import Workspace, WorkspaceLike
 from ..feature_repo.releases import Release, open_release
 from ..feature_repo.repo import ensure_repo
@@ -31,24 +32,38 @@ class Comparison:
     results: "pd.DataFrame"  # each model on those months; empty if there are none
 
 
-def train(trials: int | None = None, workspace: WorkspaceLike = None) -> Manifest:
-    """Tune, fit, export and register a model on the published release. Only the first is promoted."""
+def train(
+    trials: int | None = None, workspace: WorkspaceLike = None, scheduler: str | None = None
+) -> Manifest:
+    """Tune, fit, export and register a model on the published release. Only the first is promoted.
+
+    With the address of a Dask `scheduler`, the fits run on its workers.
+    """
     workspace = Workspace(workspace)
-    settings = workspace.settings.model
-    if trials is not None:
-        if trials < 0:
-            raise SteelyardError("The number of trials must be 0 or more.")
-        settings = settings.model_copy(update={"trials": trials})
+    settings = model_settings(workspace, trials)
     with workspace.locked("train"):
         release = current_release(workspace)
+        from ..training.dataset import load_dataset
         from ..training.model import train_model
+        from ..training.workers import workers
 
-        manifest, graph = train_model(workspace, release, settings)
+        with workers(scheduler) as pool:
+            with step("Reading features through Feast"):
+                data = load_dataset(workspace, release)
+            manifest, graph = train_model(pool, data, data.last_month, settings, workspace.searches, step)
         write_bundle(workspace.models, manifest, graph)
         if workspace.state.model in (None, manifest.id):
             with step("Putting the model into service"):
                 go_live(workspace, release, manifest.id)
         return manifest
+
+
+def model_settings(workspace: Workspace, trials: int | None) -> ModelSettings:
+    if trials is None:
+        return workspace.settings.model
+    if trials < 0:
+        raise SteelyardError("The number of trials must be 0 or more.")
+    return workspace.settings.model.model_copy(update={"trials": trials})
 
 
 def current_release(workspace: Workspace) -> Release:

@@ -3,7 +3,7 @@
 The graph is written node by node: torch's exporter fixes the example's length into an LSTM's output.
 """
 
-from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,19 @@ from onnx import TensorProto, helper, numpy_helper
 from ..core.bundle import OnnxModel, Prediction
 from ..core.errors import SteelyardError
 from .dataset import Dataset
+from .ensemble import Calibration, Ensemble
 from .network import Network
 
 TOLERANCE = 1e-5
+_CHECKED_COMPANIES = 64
 _OPSET, _IR_VERSION = 17, 8
 
 
-def export(networks: Sequence[Network], data: Dataset) -> bytes:
-    """The graph, once it has given the same answers as torch on some of the data's longest histories."""
-    graph = _graph(networks).SerializeToString()
-    starts, lengths = data.sequences(through=2**31 - 1)
-    longest = np.argsort(lengths)[-32:]
-    features = data.features[starts[longest, None] + np.arange(lengths[longest].min())]
-    with torch.no_grad():
-        outputs = [network(torch.from_numpy(features).transpose(0, 1)) for network in networks]
-    expected = np.mean([(logit.sigmoid().T.numpy(), excess.T.numpy()) for logit, excess in outputs], axis=0)
+def export(ensemble: Ensemble, calibration: Calibration, data: Dataset) -> bytes:
+    """The graph, once it has given the same answers as torch, both in one go and from a saved state."""
+    graph = _graph(ensemble, calibration).SerializeToString()
+    features = _longest_histories(data, ensemble)
+    expected = np.stack(calibration.apply(ensemble.outputs(features.swapaxes(0, 1)))).swapaxes(1, 2)
 
     model, half = OnnxModel(graph), features.shape[1] // 2
     start = model.initial_state(len(features))
@@ -39,6 +37,17 @@ def export(networks: Sequence[Network], data: Dataset) -> bytes:
     if not gap <= TOLERANCE:
         raise SteelyardError(f"The ONNX model differs from torch by {gap:.1e}, so it was not registered.")
     return graph
+
+
+def _longest_histories(data: Dataset, ensemble: Ensemble) -> np.ndarray:
+    """As (batch, time, feature), with two of them moved into each sector that has networks of its own."""
+    *_, rows = data.batches(_CHECKED_COMPANIES)
+    features = data.features[data.rows["position"].to_numpy()[rows.T]]
+    for turn, column in enumerate(ensemble.sectors):
+        moved = features[2 * turn : 2 * turn + 2]
+        moved[..., list(ensemble.sectors)] = 0
+        moved[..., column] = 1
+    return features
 
 
 class _Builder:
@@ -61,33 +70,42 @@ class _Builder:
         return self.constants[-1].name
 
 
-def _graph(networks: Sequence[Network]) -> onnx.ModelProto:
+def _graph(ensemble: Ensemble, calibration: Calibration) -> onnx.ModelProto:
     """The state is each network's, each layer's, hidden and then cell values, side by side."""
-    build, scaling = _Builder(), networks[0].scaling
+    build, scaling = _Builder(), ensemble.scaling
     axis_0, axis_1 = np.array([0]), np.array([1])
-    clipped = build.one("Min", build.one("Max", "features", scaling.low), scaling.high)
+    by_time = build.one("Transpose", "features", perm=[1, 0, 2])
+    clipped = build.one("Min", build.one("Max", by_time, scaling.low), scaling.high)
     scaled = build.one("Mul", build.one("Sub", clipped, scaling.centre), scaling.gain)
-    by_time = build.one("Transpose", scaled, perm=[1, 0, 2])
 
-    size, parts = networks[0].head.in_features, 2 * sum(len(network.layers) for network in networks)
-    entering = iter(build.many("Split", build.one("Unsqueeze", "state", axis_0), outputs=parts, axis=2))
-    probabilities, excesses, leaving = [], [], []
-    for network in networks:
-        values = by_time
+    networks = chain(ensemble.pooled, *ensemble.sectors.values())
+    sizes = [network.head.in_features for network in networks for _ in range(2 * len(network.layers))]
+    state = build.one("Unsqueeze", "state", axis_0)
+    entering, leaving = iter(build.many("Split", state, np.array(sizes), outputs=len(sizes), axis=2)), []
+
+    def outputs_of(network: Network) -> str:
+        values = scaled
         for layer in network.layers:
             inputs = (values, *_lstm_weights(layer), "", next(entering), next(entering))
-            values, *state = build.many("LSTM", *inputs, outputs=3, hidden_size=size)
+            values, *state = build.many("LSTM", *inputs, outputs=3, hidden_size=layer.hidden_size)
             values = build.one("Squeeze", values, axis_1)
-            leaving += state
+            leaving.extend(state)
         weight, bias = network.head.weight.numpy(force=True), network.head.bias.numpy(force=True)
-        logit, excess = (
-            build.one("Add", build.one("MatMul", values, weight[i]), bias[i : i + 1]) for i in (0, 1)
-        )
-        probabilities.append(build.one("Sigmoid", logit))
-        excesses.append(build.one("Mul", excess, np.array(scaling.excess_unit, np.float32)))
+        return build.one("Add", build.one("MatMul", values, weight.T), bias)
 
-    results = [build.one("Transpose", build.one("Mean", *members)) for members in (probabilities, excesses)]
-    results.append(build.one("Squeeze", build.one("Concat", *leaving, axis=2), axis_0))
+    outputs = build.one("Mean", *map(outputs_of, ensemble.pooled))
+    for column, own in ensemble.sectors.items():
+        inside = build.one(
+            "Cast", build.one("Gather", by_time, np.array([column]), axis=2), to=TensorProto.BOOL
+        )
+        outputs = build.one("Where", inside, build.one("Mean", *map(outputs_of, own)), outputs)
+    calibrated = build.one("Add", build.one("Mul", outputs, calibration.gain), calibration.offset)
+    by_output = build.one("Transpose", calibrated, perm=[2, 1, 0])
+    results = [
+        build.one("Sigmoid", build.one("Gather", by_output, np.array(0))),
+        build.one("Gather", by_output, np.array(1)),
+        build.one("Squeeze", build.one("Concat", *leaving, axis=2), axis_0),
+    ]
     build.nodes += [
         helper.make_node("Identity", [a], [b]) for a, b in zip(results, Prediction._fields, strict=True)
     ]
@@ -98,11 +116,11 @@ def _graph(networks: Sequence[Network]) -> onnx.ModelProto:
     graph = helper.make_graph(
         build.nodes,
         "steelyard",
-        [tensor("features", "time", len(scaling.low)), tensor("state", parts * size)],
+        [tensor("features", "time", len(scaling.low)), tensor("state", sum(sizes))],
         [
             tensor("probability", "time"),
             tensor("expected_excess_return", "time"),
-            tensor("next_state", parts * size),
+            tensor("next_state", sum(sizes)),
         ],
         build.constants,
     )

@@ -1,71 +1,93 @@
 """Fitting one network on every step of whole sequences."""
 
-from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
+import polars as pl
 import torch
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from .dataset import Dataset
+from .dataset import PADDING, Dataset
+from .device import training_device
 from .network import Hyperparameters, Network, Scaling
 
-BATCH_COMPANIES = 32
-EXCESS_WEIGHT = 0.1  # of the squared error, in units of the target's spread, beside the log loss
-_PADDING = -1
+BATCH_COMPANIES = 16  # or more, to keep an epoch within this many steps:
+MOST_STEPS = 160
+EXCESS_WEIGHT = 0.02  # of the squared error, in units of the target's spread, beside the rank's loss
+GATE_SPEED = 15  # times the learning rate, for the biases that set how long a unit remembers
+AVERAGING = 3  # the weights after step t count in the average as t ** (AVERAGING - 1)
 
 
 class Fit:
-    """A network in training on the labels up to `train_end`. The seed decides every step."""
+    """A network in training. `network`, the average of its weights so far, is the one to use.
 
-    def __init__(self, data: Dataset, train_end: int, size: Hyperparameters, seed: int) -> None:
-        self.train_end, self.epochs = train_end, 0
+    From `start`, it is drawn back to that network's input weights; otherwise to zero. The seed decides
+    every step. Between epochs it rests on the CPU, so that any process can take it up.
+    """
+
+    def __init__(
+        self, scaling: Scaling, size: Hyperparameters, seed: int, start: Network | None = None
+    ) -> None:
+        self.scaling, self._size, self._steps = scaling, size, 0
         self._random = np.random.default_rng(seed)
-        rows = np.flatnonzero(_supervised(data, train_end))
-        scaling = Scaling.of(data.features, rows, data.is_flag, data.rows["excess"].to_numpy())
-        self.network = Network(scaling, size, self._random)
-        self._optimizer = torch.optim.AdamW(
-            self.network.parameters(), size.learning_rate, weight_decay=size.weight_decay, fused=True
-        )
+        self._moving = deepcopy(start) if start else Network(len(scaling.low), size, self._random)
+        self.network = deepcopy(self._moving)
+        self._anchor = self.network.input_weights.detach() * (start is not None)
+
+        weights = dict(self._moving.named_parameters())
+        self._gates = [weights.pop(name) for name in list(weights) if "bias_hh" in name]
+        groups = [
+            {"params": list(weights.values()), "lr": size.learning_rate, "weight_decay": size.weight_decay},
+            {"params": self._gates, "lr": size.learning_rate * GATE_SPEED, "weight_decay": 0},
+        ]
+        self._optimizer = torch.optim.AdamW(groups, fused=True)
 
     def train_epoch(self, data: Dataset) -> None:
-        supervised = _supervised(data, self.train_end)
-        targets = data.rows.select("label", "excess").fill_null(0).to_numpy().astype(np.float32)
-        batches = list(_batches(*data.sequences(self.train_end), self._random))
-        rows_in_a_batch = supervised.sum() / len(batches)  # one divisor, so that every row weighs the same
+        """One pass over all of the data's rows, learning from those with a label."""
+        excess, labelled = pl.col("excess"), pl.col("label").is_not_null()
+        unit = excess.filter(labelled).std(ddof=0).clip(1e-9)
+        targets = data.rows.select("percentile", excess / unit, labelled).fill_null(0).to_numpy(order="c")
+        targets, positions = targets.astype(np.float32, copy=False), data.rows["position"].to_numpy()
+        companies = max(BATCH_COMPANIES, data.rows["company_id"].rle().len() // MOST_STEPS)
+        batches, count = list(data.batches(companies, self._random)), data.rows["label"].count()
+
+        device = training_device()
+        self._move_to(device)
         for rows in batches:
-            logit, excess = self.network(torch.from_numpy(data.features[rows]), self._random)
-            label, true_excess = torch.from_numpy(targets[rows]).unbind(-1)
-            error = (excess - true_excess) / self.network.scaling.excess_unit
-            losses = (
-                binary_cross_entropy_with_logits(logit, label, reduction="none") + EXCESS_WEIGHT * error**2
-            )
-            counted = torch.from_numpy(supervised[rows] & (rows != _PADDING))
-            self._optimizer.zero_grad()
-            ((losses * counted).sum() / rows_in_a_batch).backward()
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            wanted = targets[rows]
+            wanted[..., 2] *= (rows != PADDING) * (len(batches) / count)  # every row weighs the same
+            features = self.scaling.apply(data.features.take(positions[rows], axis=0))
+            batch = (torch.from_numpy(values).to(device) for values in (features, wanted))
+            self._step(*batch, penalty=self._size.input_penalty / count**0.5)
+        self._move_to(torch.device("cpu"))
+
+    def _step(self, features: Tensor, targets: Tensor, penalty: float) -> None:
+        rank, excess = self._moving(features, self._random).unbind(-1)
+        percentile, true_excess, weight = targets.unbind(-1)
+        loss = binary_cross_entropy_with_logits(rank, percentile, weight, reduction="sum")
+        (loss + EXCESS_WEIGHT * (weight * (excess - true_excess).square()).sum()).backward()
+
+        with torch.no_grad():
+            weights, inputs = list(self._moving.parameters()), self._moving.input_weights
+            _gradient(inputs).add_((inputs - self._anchor).sign(), alpha=penalty)
+            for bias in self._gates:
+                _gradient(bias)[len(bias) // 2 :] = 0  # of the four gates, only input and forget
+            torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
             self._optimizer.step()
-        self.epochs += 1
+            self._optimizer.zero_grad()
+            for average, latest in zip(self.network.parameters(), weights, strict=True):
+                average.lerp_(latest, AVERAGING / (self._steps + AVERAGING))
+        self._steps += 1
 
-    @torch.no_grad()
-    def predict(self, data: Dataset, through: int) -> np.ndarray:
-        """The probability for each row up to this month; NaN for later rows."""
-        probability = np.full(data.rows.height + 1, np.nan, np.float32)  # the last cell takes the padding
-        for rows in _batches(*data.sequences(through)):
-            probability[rows] = self.network(torch.from_numpy(data.features[rows]))[0].sigmoid().numpy()
-        return probability[:-1]
-
-
-def _supervised(data: Dataset, train_end: int) -> np.ndarray:
-    return ((data.rows["month"] <= train_end) & data.rows["label"].is_not_null()).to_numpy()
+    def _move_to(self, device: torch.device) -> None:
+        if self._anchor.device.type != device.type:
+            self._anchor = self._anchor.to(device)
+            self._moving.to(device)
+            self.network.to(device)
+            self._optimizer.load_state_dict(self._optimizer.state_dict())  # moves its state to the weights
 
 
-def _batches(
-    starts: np.ndarray, lengths: np.ndarray, random: np.random.Generator | None = None
-) -> Iterator[np.ndarray]:
-    """Row numbers as (time, company), for companies of about one length. Padding follows the real rows."""
-    jitter = random.uniform(0.9, 1.1, len(lengths)) if random else 1
-    groups = np.array_split(np.argsort(lengths * jitter, kind="stable"), -(-len(lengths) // BATCH_COMPANIES))
-    for index in random.permutation(len(groups)) if random else range(len(groups)):
-        group = groups[index]
-        step = np.arange(lengths[group].max())[:, None]
-        yield np.where(step < lengths[group], starts[group] + step, _PADDING)
+def _gradient(weight: Tensor) -> Tensor:
+    assert weight.grad is not None
+    return weight.grad

@@ -1,4 +1,4 @@
-"""The LSTM, with its input scaling inside."""
+"""The LSTM, and the scaling of its inputs."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_SCALING_ROWS = 100_000
+from .dataset import Dataset
+
+_SCALING_ROWS = 50_000
+_FIRST_INPUT_WEIGHTS = 0.02  # of the usual size, so that a network starts with no opinion of any feature
 
 
 @dataclass(frozen=True)
@@ -14,59 +17,69 @@ class Hyperparameters:
     hidden_size: int = 32
     layers: int = 1
     dropout: float = 0.1
-    learning_rate: float = 0.003
+    learning_rate: float = 0.001
     weight_decay: float = 0.1
+    input_penalty: float = 0.18  # on the input weights' absolute sum, over the root of the labelled rows
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """A feature becomes `(clip(value, low, high) - centre) * gain`; returns count in `excess_unit`."""
+    """A feature becomes `(clip(value, low, high) - centre) * gain`."""
 
     low: np.ndarray
     high: np.ndarray
     centre: np.ndarray
     gain: np.ndarray
-    excess_unit: float
 
     @staticmethod
-    def of(features: np.ndarray, rows: np.ndarray, is_flag: np.ndarray, excess: np.ndarray) -> "Scaling":
-        """Fitted on `rows` alone: clip the outer 0.5% and standardise. Flags are only centred."""
-        sample = features[rows[:: len(rows) // _SCALING_ROWS + 1]]
+    def of(data: Dataset) -> "Scaling":
+        """Fitted on the labelled rows alone: clip the outer 0.5% and standardise. Flags are only centred."""
+        positions = data.labelled.rows["position"].to_numpy()
+        sample = data.features[positions[:: len(positions) // _SCALING_ROWS + 1]]
         low, high = np.quantile(sample, [0.005, 0.995], axis=0).astype(np.float32)
-        sample = sample.clip(low, high).astype(np.float64)
-        spread = np.where(is_flag | (low == high), 1, sample.std(axis=0))
-        centre, gain = sample.mean(axis=0).astype(np.float32), (1 / spread).astype(np.float32)
-        return Scaling(low, high, centre, gain, float(excess[rows].std()) or 1.0)
+        sample = sample.clip(low, high)
+        spread = np.where(data.is_flag | (low == high), 1, sample.std(axis=0, dtype=np.float64))
+        centre = sample.mean(axis=0, dtype=np.float64)
+        return Scaling(low, high, centre.astype(np.float32), (1 / spread).astype(np.float32))
+
+    def apply(self, features: np.ndarray) -> np.ndarray:
+        scaled = np.maximum(features, self.low)
+        np.minimum(scaled, self.high, out=scaled)
+        scaled -= self.centre
+        scaled *= self.gain
+        return scaled
 
 
 class Network(nn.Module):
     """All randomness comes from a NumPy generator, so that fits side by side do not disturb each other."""
 
-    def __init__(self, scaling: Scaling, size: Hyperparameters, random: np.random.Generator) -> None:
+    def __init__(self, inputs: int, size: Hyperparameters, random: np.random.Generator) -> None:
         super().__init__()
-        self.scaling, self.dropout = scaling, size.dropout
-        self.bounds = nn.Buffer(
-            torch.tensor(np.stack([scaling.low, scaling.high, scaling.centre, scaling.gain]))
+        hidden, self.dropout = size.hidden_size, size.dropout
+        self.layers = nn.ModuleList(
+            nn.LSTM(width, hidden) for width in [inputs] + [hidden] * (size.layers - 1)
         )
-        inputs = [len(scaling.low)] + [size.hidden_size] * (size.layers - 1)
-        self.layers = nn.ModuleList(nn.LSTM(width, size.hidden_size) for width in inputs)
-        self.head = nn.Linear(size.hidden_size, 2)
+        self.head = nn.Linear(hidden, 2)
         for name, weight in self.named_parameters():
             start = np.zeros(weight.shape)
-            if "weight" in name:
+            if name == "head.weight":
+                start[0] = (-1) ** np.arange(hidden) / np.sqrt(hidden)  # every unit has a say from the start
+            elif "weight" in name:
                 start = random.uniform(-1, 1, weight.shape) / np.sqrt(weight.shape[1])
+                start *= _FIRST_INPUT_WEIGHTS if weight is self.input_weights else 1
             elif "bias_ih" in name:
-                start[size.hidden_size : 2 * size.hidden_size] = 1  # the forget gate starts open
+                start[hidden : 2 * hidden] = 1  # the forget gate starts open
             weight.data = torch.tensor(start, dtype=torch.float32)
 
-    def forward(self, features: Tensor, random: np.random.Generator | None = None) -> tuple[Tensor, Tensor]:
-        """From (time, batch, feature) to the logit and the excess return. `random` turns dropout on."""
-        low, high, centre, gain = self.bounds
-        values = features.clamp(low, high).sub_(centre).mul_(gain)
+    @property
+    def input_weights(self) -> nn.Parameter:
+        return self.get_parameter("layers.0.weight_ih_l0")
+
+    def forward(self, values: Tensor, random: np.random.Generator | None = None) -> Tensor:
+        """From scaled (time, batch, feature) to two outputs: rank, and excess. `random` turns dropout on."""
         for layer in self.layers:
             values, _ = layer(values)
             if random is not None and self.dropout:
                 kept = random.random(values.shape[1:]) >= self.dropout  # one mask for a whole sequence
                 values = values * values.new_tensor(kept / (1 - self.dropout))
-        outputs = self.head(values)
-        return outputs[..., 0], outputs[..., 1] * self.scaling.excess_unit
+        return self.head(values)

@@ -6,6 +6,7 @@ on how many workers there are nor on whether the search was interrupted.
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +15,45 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 from optuna.trial import TrialState
 from pydantic import BaseModel
 
-from ..core.files import read_record, write_record
+from ..core.files import fingerprint, read_record, write_record
 from ..core.settings import ModelSettings
 from .dataset import Dataset, Split
-from .network import Hyperparameters
-from .stopping import fit_until_no_better
+from .fitting import Fit
+from .network import Hyperparameters, Scaling
+from .stopping import LEAST_EPOCHS, best_epoch, fit_until_no_better
 from .workers import Workers
 
 ROUND = 4
+FINALISTS = 4  # the ensemble draws on this many trials, since the very best is partly the luckiest
 SEARCH_ROWS = 400_000  # a larger market is searched on a sample of its companies
 SPACE: dict[str, BaseDistribution] = {
     "hidden_size": IntDistribution(16, 64, step=16),
     "layers": IntDistribution(1, 2),
-    "dropout": FloatDistribution(0, 0.5),
-    "learning_rate": FloatDistribution(5e-4, 1e-2, log=True),
-    "weight_decay": FloatDistribution(1e-2, 3, log=True),
+    "dropout": FloatDistribution(0, 0.3),
+    "learning_rate": FloatDistribution(5e-4, 2e-3, log=True),
+    "weight_decay": FloatDistribution(1e-2, 1, log=True),
+    "input_penalty": FloatDistribution(0.08, 0.32, log=True),
 }
 
 
-class Trial(BaseModel, ser_json_inf_nan="constants"):
+class Trial(BaseModel):
     parameters: dict[str, Any]
-    losses: list[float]  # validation log loss after each epoch
+    rank_ics: list[float]  # on the validation months, after each epoch
     pruned: bool
 
+    @property
+    def rank_ic(self) -> float:
+        return self.rank_ics[best_epoch(self.rank_ics) - 1]
 
-class Search(BaseModel, ser_json_inf_nan="constants"):
+
+class Search(BaseModel):
     trials: list[Trial] = []
 
-    def best(self) -> Hyperparameters:
-        if not self.trials:
-            return Hyperparameters()
-        return Hyperparameters(**min(self.trials, key=lambda trial: min(trial.losses)).parameters)
+    def finalists(self, most: int) -> list[Hyperparameters]:
+        """The best of the trials that ran to their end, best first; at most the better half of all."""
+        finished = sorted((trial for trial in self.trials if not trial.pruned), key=lambda t: -t.rank_ic)
+        best = finished[: min(most, FINALISTS, -(-len(self.trials) // 2))]
+        return [Hyperparameters(**trial.parameters) for trial in best] or [Hyperparameters()]
 
 
 def search(
@@ -52,46 +61,59 @@ def search(
     data: Dataset,
     split: Split,
     settings: ModelSettings,
-    saved: Path,
+    folder: Path,
     after_trial: Callable[[], None],
 ) -> Search:
-    """Run `settings.trials` trials, going on from those in the file `saved`. The first is the default."""
+    """Run `settings.trials` trials, going on from those saved in `folder`. The first is the default."""
+    depends_on = settings.model_dump_json(exclude={"trials", "ensemble_size", "by_sector"})
+    saved = folder / f"{fingerprint(data.fingerprint(), depends_on, code_fingerprint())}.json"
     found = read_record(saved, Search, "Delete it to search afresh.") if saved.exists() else Search()
     found.trials = found.trials[: settings.trials]
     for _ in found.trials:
         after_trial()
-    sample = data.sample(SEARCH_ROWS, settings.seed)
+    if len(found.trials) == settings.trials:
+        return found
+    sample = data.sample(SEARCH_ROWS)
+    scaling = Scaling.of(sample.through(split.train_end))
 
     def run(trial: optuna.Trial) -> Trial:
-        def give_up(losses: list[float]) -> bool:
-            trial.report(losses[-1], len(losses))
+        def give_up(rank_ics: list[float]) -> bool:
+            trial.report(rank_ics[-1], len(rank_ics))
             return trial.should_prune()
 
-        size = Hyperparameters(**trial.params)
-        losses = fit_until_no_better(workers, sample, split, size, settings, give_up).losses
+        fit = Fit(scaling, Hyperparameters(**trial.params), settings.seed)
+        rank_ics = fit_until_no_better(workers, sample, split, fit, settings, give_up).rank_ics
         after_trial()
-        return Trial(parameters=trial.params, losses=losses, pruned=trial.should_prune())
+        return Trial(parameters=trial.params, rank_ics=rank_ics, pruned=trial.should_prune())
 
-    while remaining := settings.trials - len(found.trials):
-        study = _study(found.trials, settings.seed)
-        size = min(remaining, ROUND - len(found.trials) % ROUND)
-        found.trials += workers.map(run, [study.ask(SPACE) for _ in range(size)])
+    while len(found.trials) < settings.trials:
+        done = len(found.trials) % ROUND  # of a round that an earlier, shorter search began
+        study = _study(found.trials[: len(found.trials) - done], settings.seed)
+        asked = [study.ask(SPACE) for _ in range(ROUND)]
+        found.trials += workers.map(run, asked[done:][: settings.trials - len(found.trials)])
         write_record(saved, found)
     return found
+
+
+@cache
+def code_fingerprint() -> str:
+    """Of the training code, so that nothing saved by another version is taken up."""
+    return fingerprint(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 def _study(trials: list[Trial], seed: int) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
+        direction="maximize",
         sampler=optuna.samplers.TPESampler(seed=seed + len(trials), n_startup_trials=ROUND),
-        pruner=optuna.pruners.MedianPruner(n_startup_trials=ROUND, n_warmup_steps=2),
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=ROUND, n_warmup_steps=LEAST_EPOCHS),
     )
     study.add_trials(
         optuna.trial.create_trial(
             params=trial.parameters,
             distributions=SPACE,
-            value=min(trial.losses),
-            intermediate_values=dict(enumerate(trial.losses, 1)),
+            value=trial.rank_ic,
+            intermediate_values=dict(enumerate(trial.rank_ics, 1)),
             state=TrialState.PRUNED if trial.pruned else TrialState.COMPLETE,
         )
         for trial in trials

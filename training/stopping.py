@@ -1,70 +1,58 @@
-"""Fitting until the validation loss stops falling, and refitting for that long."""
+"""Fitting until the validation months stop improving, and fitting for a set time."""
 
-import math
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 
 import polars as pl
 
 from ..core.settings import ModelSettings
 from .dataset import Dataset, Split
+from .ensemble import Ensemble, outputs_in
 from .fitting import Fit
-from .metrics import summarise
-from .network import Hyperparameters, Network
+from .metrics import monthly_ic
+from .network import Network
 from .workers import Workers
 
-Metrics = dict[str, float | None]
+LEAST_EPOCHS = 4  # before these, a good validation figure is luck
 
 
 @dataclass(frozen=True)
 class Stopped:
-    losses: list[float]  # validation log loss after each epoch
-    best_metrics: Metrics
+    rank_ics: list[float]  # on the validation months, after each epoch
+    network: Network  # as it was after the best epoch
 
     @property
-    def best_epochs(self) -> int:
-        return self.losses.index(min(self.losses)) + 1
+    def epochs(self) -> int:
+        return best_epoch(self.rank_ics)
 
 
 def fit_until_no_better(
     workers: Workers,
     data: Dataset,
     split: Split,
-    size: Hyperparameters,
+    fit: Fit,
     settings: ModelSettings,
-    give_up: Callable[[list[float]], bool] = lambda losses: False,
+    give_up: Callable[[list[float]], bool] = lambda rank_ics: False,
 ) -> Stopped:
-    fit = workers.run(Fit, data, split.train_end, size, settings.seed)
-    losses: list[float] = []
+    rank_ics: list[float] = []
     while True:
-        fit, metrics = workers.run(_validated_epoch, data, fit, split)
-        loss = metrics["log_loss"]
-        losses.append(loss if loss is not None and math.isfinite(loss) else math.inf)
-        if len(losses) == 1 or losses[-1] < min(losses[:-1]):
-            best = metrics
-        stopped = Stopped(losses, best)
-        out_of_patience = len(losses) - stopped.best_epochs >= settings.patience
-        if give_up(losses) or out_of_patience or len(losses) == settings.max_epochs:
-            return stopped
+        fit, rank_ic = workers.run(_validated_epoch, data, fit, split)
+        rank_ics.append(rank_ic)
+        if (since_best := len(rank_ics) - best_epoch(rank_ics)) == 0:
+            best = deepcopy(fit.network)
+        if give_up(rank_ics) or since_best >= settings.patience or len(rank_ics) == settings.max_epochs:
+            return Stopped(rank_ics, best)
 
 
-def fit_ensemble(
-    workers: Workers,
-    data: Dataset,
-    train_end: int,
-    size: Hyperparameters,
-    epochs: int,
-    settings: ModelSettings,
-    after_epoch: Callable[[], None],
-) -> list[Network]:
-    def member(number: int) -> Network:
-        fit = workers.run(Fit, data, train_end, size, settings.seed * 1000 + number)
-        for _ in range(epochs):
-            fit = workers.run(_epoch, data, fit)
-            after_epoch()
-        return fit.network
+def best_epoch(rank_ics: list[float]) -> int:
+    return max(range(min(LEAST_EPOCHS, len(rank_ics)), len(rank_ics) + 1), key=lambda n: rank_ics[n - 1])
 
-    return workers.map(member, range(settings.ensemble_size))
+
+def fit_for(workers: Workers, data: Dataset, fit: Fit, epochs: int) -> Network:
+    for _ in range(epochs):
+        fit = workers.run(_epoch, data, fit)
+    return fit.network
 
 
 def _epoch(data: Dataset, fit: Fit) -> Fit:
@@ -72,8 +60,7 @@ def _epoch(data: Dataset, fit: Fit) -> Fit:
     return fit
 
 
-def _validated_epoch(data: Dataset, fit: Fit, split: Split) -> tuple[Fit, Metrics]:
-    fit.train_epoch(data)
-    rows = data.rows.with_columns(probability=fit.predict(data, split.validation_end))
-    in_validation = pl.col("month").is_between(split.validation_start, split.validation_end)
-    return fit, summarise(rows.filter(in_validation).drop_nulls("label"))
+def _validated_epoch(data: Dataset, fit: Fit, split: Split) -> tuple[Fit, float]:
+    fit.train_epoch(data.through(split.train_end))
+    rows = outputs_in(data, Ensemble(fit.scaling, [fit.network]), split.validation)
+    return fit, monthly_ic(rows, "rank_output").select(pl.col("rank_ic").mean()).item() or 0.0

@@ -1,45 +1,63 @@
-"""Where fits run."""
+"""Where fits run: on this machine's cores, or on a Dask cluster."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from threading import Event
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from threading import BoundedSemaphore
 from typing import Any, TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
+from ..core.errors import SteelyardError
 from .dataset import Dataset
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class _Abandoned(Exception):
+    """Another job has failed, or the user has pressed Ctrl-C."""
+
+
 class Workers:
     """Runs jobs side by side. A job hands each short piece of its work, such as an epoch, to `run`."""
 
     def __init__(self) -> None:
-        self._stopped = Event()
+        self._cores = (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        )
+        self._free_core = BoundedSemaphore(self._cores)
+        self._failures: list[BaseException] = []
 
     def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        with ThreadPoolExecutor(self._jobs_at_once()) as pool:
+        """Jobs may call `map` in turn. The first failure ends the others at their next piece."""
+        with ThreadPoolExecutor(self._cores) as pool:
             try:
-                return list(pool.map(job, items))
-            except BaseException:
-                self._stopped.set()  # so that Ctrl-C ends the other jobs at their next piece
-                raise
+                futures = [pool.submit(job, item) for item in items]
+                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                    future.result()
+                return [future.result() for future in futures]
+            except BaseException as error:
+                self._failures.append(error)
+                pool.shutdown(cancel_futures=True)
+                if error is self._failures[0]:
+                    raise
+        raise self._failures[0]
 
     def run(self, piece: Callable[..., Result], data: Dataset, *args: Any) -> Result:
         """Call `piece(data, *args)`. It must return whatever it changes."""
-        if self._stopped.is_set():
-            raise KeyboardInterrupt
-        return self._run(piece, data, *args)
+        with self._free_core:
+            self._check()
+            return on_one_thread(piece, data, *args)
 
-    def _run(self, piece: Callable[..., Result], data: Dataset, *args: Any) -> Result:
-        return on_one_thread(piece, data, *args)
+    def close(self) -> None:
+        pass
 
-    def _jobs_at_once(self) -> int:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    def _check(self) -> None:
+        if self._failures:
+            raise _Abandoned
 
 
 def on_one_thread(piece: Callable[..., Result], *args: Any) -> Result:
@@ -49,9 +67,22 @@ def on_one_thread(piece: Callable[..., Result], *args: Any) -> Result:
 
 
 @contextmanager
-def workers() -> Iterator[Workers]:
+def workers(scheduler: str | None = None) -> Iterator[Workers]:
+    """This machine's, or those of the Dask scheduler at this address."""
     threads = torch.get_num_threads()
     try:
-        yield Workers()
+        # Pieces hold numerical libraries to one thread. Leaving `threadpool_limits` undoes that.
+        with threadpool_limits(None), closing(_cluster(scheduler) if scheduler else Workers()) as pool:
+            yield pool
     finally:
         torch.set_num_threads(threads)
+
+
+def _cluster(scheduler: str) -> Workers:
+    try:
+        from .cluster import Cluster
+    except ImportError as error:
+        raise SteelyardError(
+            "A scheduler needs Dask's `distributed` package: pip install distributed"
+        ) from error
+    return Cluster(scheduler)

@@ -6,7 +6,7 @@ import typer
 
 from ...core.errors import SteelyardError
 from ...core.progress import note
-from . import auditing, downloading, intake, modelling, publishing, scoring, serving, simulating
+from . import auditing, backtesting, downloading, intake, modelling, publishing, scoring, serving, simulating
 from .common import WorkspaceOption
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,6 +16,7 @@ for module in (
     intake,
     publishing,
     modelling,
+    backtesting,
     scoring,
     serving,
     auditing,

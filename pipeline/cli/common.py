@@ -33,6 +33,9 @@ WorkspaceOption = Annotated[
     ),
 ]
 OutOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a .csv or .parquet file.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run the fits on the workers of this Dask scheduler.")
+]
 TrialsOption = Annotated[
     int | None, typer.Option(min=0, metavar="N", help="Optuna trials; 0 takes the default hyperparameters.")
 ]

@@ -6,7 +6,7 @@ import typer
 
 from ... import pipeline
 from ...core.workspace import Workspace
-from .common import TrialsOption, WorkspaceOption, show, show_if_simulated, show_table
+from .common import SchedulerOption, TrialsOption, WorkspaceOption, show, show_if_simulated, show_table
 
 commands = typer.Typer()
 models = typer.Typer(help="List, compare, promote and roll back models.")
@@ -16,9 +16,11 @@ ModelArgument = Annotated[str, typer.Argument(metavar="ID", help="As `steelyard 
 
 
 @commands.command()
-def train(trials: TrialsOption = None, workspace: WorkspaceOption = None) -> None:
+def train(
+    trials: TrialsOption = None, scheduler: SchedulerOption = None, workspace: WorkspaceOption = None
+) -> None:
     """Tune, fit, export and register a model. Only the first one goes into service unasked."""
-    manifest = pipeline.train(trials, workspace)
+    manifest = pipeline.train(trials, workspace, scheduler)
     figures = (
         f"{name.replace('_', ' ')} {value:.4f}"
         for name, value in manifest.metrics.items()
