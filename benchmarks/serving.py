@@ -279,7 +279,7 @@ def _workspace(folder: Path) -> tuple[Path, str]:
     with mock.patch(
         "steelyard.training.search.Hyperparameters", partial(Hyperparameters, hidden_size=64, layers=2)
     ):
-        (size,) = pipeline.train(workspace=folder).hyperparameters[0]
+        (size,) = pipeline.train(workspace=folder).hyperparameters
     if (size["layers"], size["hidden_size"]) != (2, 64):
         raise RuntimeError(f"The model is not of the size meant: {size}")
     pipeline.score(workspace=folder)

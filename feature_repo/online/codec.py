@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 _FLOAT = np.dtype("<f4")
+_INTACT = 0x2144DF1C  # the CRC-32 of any bytes followed by their own CRC-32
 
 
 def pack_rows(ids: Iterable[str], values: np.ndarray) -> dict[str, bytes]:
@@ -34,15 +35,15 @@ def sealed(rows: Mapping[str, bytes]) -> dict[str, bytes]:
     return {key: value + _checksum(key, value) for key, value in rows.items()}
 
 
-def unsealed(rows: Mapping[str, bytes]) -> dict[str, bytes] | None:
-    """None if any row is damaged."""
+def is_intact(rows: Mapping[str, bytes]) -> bool:
     try:
-        values = {key: value[:-4] for key, value in rows.items()}
-        return (
-            values if all(_checksum(key, value) == rows[key][-4:] for key, value in values.items()) else None
-        )
-    except (TypeError, AttributeError):  # damage can change a cell's type
-        return None
+        return set(map(zlib.crc32, rows.values(), map(zlib.crc32, map(str.encode, rows)))) <= {_INTACT}
+    except TypeError:  # damage can change a cell's type
+        return False
+
+
+def unsealed(rows: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {key: value[:-4] for key, value in rows.items()}
 
 
 def _checksum(key: str, value: bytes) -> bytes:

@@ -9,7 +9,11 @@ from pathlib import Path
 
 from .backend import DamagedStoreError, UnreachableStoreError
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS rows (segment TEXT, key TEXT, value BLOB, UNIQUE (segment, key))"
+# A power cut can undo the last writes, in order, which is no worse than a run that stopped before them.
+_SET_UP = """
+PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;
+CREATE TABLE IF NOT EXISTS rows (segment TEXT, key TEXT, value BLOB, UNIQUE (segment, key));
+"""
 _READ = "SELECT key, value FROM rows WHERE segment = ?"
 _MANY_KEYS = 999  # more than one query is sure to take; the whole segment is read for them
 
@@ -59,8 +63,7 @@ class SqliteBackend:
             if getattr(self._thread, "opened", None) != self._identity():
                 self._disconnect()
                 self._thread.database = database = sqlite3.connect(self._path, timeout=30)
-                database.execute("PRAGMA journal_mode = WAL")
-                database.execute(_SCHEMA)
+                database.executescript(_SET_UP)
                 self._thread.opened = self._identity()
             yield self._thread.database
         except sqlite3.DatabaseError as error:

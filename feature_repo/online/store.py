@@ -18,7 +18,7 @@ from ...core.errors import SteelyardError
 from ...core.workspace import Workspace, is_workspace
 from ..releases import REBUILD
 from .backend import Backend, DamagedStoreError
-from .codec import sealed, unpack_rows, unpack_table, unsealed
+from .codec import is_intact, sealed, unpack_rows, unpack_table, unsealed
 from .sqlite import SqliteBackend
 
 LATEST = "latest"
@@ -51,7 +51,7 @@ class OnlineStore:
         self.table = lru_cache(maxsize=32)(lambda segment: unpack_table(self.rows(segment)))
 
     def head(self) -> Head | None:
-        rows = self._checked(self.backend.read(_HEAD))
+        rows = unsealed(self._checked(_HEAD))
         return _parse_head(rows[_HEAD]) if rows else None
 
     def read(self, ask: Callable[["Snapshot"], Answer]) -> Answer:
@@ -66,16 +66,12 @@ class OnlineStore:
                     raise
 
     def rows(self, segment: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
-        rows = self._checked(self.backend.read(segment, None if keys is None else [_COUNT, *keys]))
-        count = rows.pop(_COUNT, None)
-        if count is None or (keys is None and int(count) != len(rows)):
-            raise DamagedStoreError(self.backend.location)
-        return rows
+        return unsealed(self._whole(segment, keys))
 
     def holds(self, segment: str) -> bool:
         """Whether the segment is there and whole."""
         try:
-            self.rows(segment)
+            self._whole(segment)
         except DamagedStoreError:
             return False
         return True
@@ -92,10 +88,17 @@ class OnlineStore:
         for segment in self.backend.segments() - head.segments() - {_HEAD, _OWNER}:
             self.backend.write(segment, {})
 
-    def _checked(self, rows: dict[str, bytes]) -> dict[str, bytes]:
-        if (values := unsealed(rows)) is None:
+    def _whole(self, segment: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
+        rows = self._checked(segment, None if keys is None else [_COUNT, *keys])
+        count = rows.pop(_COUNT, None)
+        if count is None or (keys is None and int(count[:-4]) != len(rows)):
             raise DamagedStoreError(self.backend.location)
-        return values
+        return rows
+
+    def _checked(self, segment: str, keys: Sequence[str] | None = None) -> dict[str, bytes]:
+        if not is_intact(rows := self.backend.read(segment, keys)):
+            raise DamagedStoreError(self.backend.location)
+        return rows
 
 
 class NothingPublishedError(SteelyardError):
