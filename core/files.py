@@ -3,9 +3,10 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,6 +37,17 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def link(source: Path, path: Path) -> bool:
+    """Give a file a second name, unless the file system cannot."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.hardlink_to(source)
+    except OSError:
+        return False
+    return True
 
 
 def write_text(path: Path, text: str) -> None:
@@ -87,7 +99,7 @@ def file_fingerprint(path: Path) -> str:
     return _file_fingerprint(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _file_fingerprint(path: Path, version: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -98,14 +110,26 @@ def fingerprint(*parts: pl.DataFrame | str | bytes) -> str:
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, pl.DataFrame):
-            for column in part:
-                digest.update(column.name.encode() + _column_bytes(column))
-        else:
-            digest.update(part.encode() if isinstance(part, str) else part)
+            (part,) = slice_fingerprints(part, [part.height])
+        digest.update(part.encode() if isinstance(part, str) else part)
     return digest.hexdigest()[:16]
 
 
-def _column_bytes(column: pl.Series) -> bytes:
+def slice_fingerprints(table: pl.DataFrame, lengths: Sequence[int]) -> list[str]:
+    """A fingerprint for each of the consecutive slices of these lengths."""
+    digests = [hashlib.sha256() for _ in lengths]
+    for column in table:
+        name = column.name.encode()
+        for digest, values in zip(digests, _slice_bytes(column, lengths), strict=True):
+            digest.update(name)
+            digest.update(values)
+    return [digest.hexdigest()[:16] for digest in digests]
+
+
+def _slice_bytes(column: pl.Series, lengths: Sequence[int]) -> list[bytes | memoryview]:
+    bounds = pairwise(accumulate(lengths, initial=0))
     if column.dtype in (pl.String, pl.Enum):
-        return column.cast(pl.String).fill_null("\0").str.join("\x1f").item().encode()
-    return column.to_physical().to_numpy().tobytes()
+        text = column.cast(pl.String).fill_null("\0")
+        return [text[start:stop].str.join("\x1f").item().encode() for start, stop in bounds]
+    values = column.to_physical().to_numpy().data
+    return [values[start:stop] for start, stop in bounds]

@@ -61,8 +61,7 @@ def _offline(workspace: Workspace, found: Status) -> None:
     release, today = open_release(workspace), date.today()
     found.month, found.simulated = release.record.month, release.record.simulated
     found.data_age = parse_month(f"{today:%Y-%m}") - 1 - parse_month(found.month)
-    for table in release.record.files:
-        release.path(table)
+    release.paths()
 
 
 def _online(workspace: Workspace, found: Status) -> None:

@@ -1,7 +1,9 @@
 """Building features, validating them, and publishing them offline and online."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +14,14 @@ from ..core.files import file_fingerprint, fingerprint, write_text
 from ..core.months import format_month
 from ..core.progress import note, step
 from ..core.workspace import Workspace, WorkspaceLike
-from ..feature_repo.releases import Release, prune_releases, whole_release, write_release
+from ..feature_repo.releases import (
+    MonthlyFeatures,
+    Release,
+    by_month,
+    prune_releases,
+    whole_release,
+    write_release,
+)
 from ..feature_repo.repo import ensure_repo
 from ..feature_repo.stock import publish_to_stock_store
 from ..feature_repo.views import build_features
@@ -66,7 +75,7 @@ def validate(as_of: str | None = None, workspace: WorkspaceLike = None) -> "Verd
     """Run the gate and write its report, without publishing."""
     workspace = Workspace(workspace)
     with workspace.locked("validate"):
-        return _validated(workspace, as_of, whole_release(workspace))[1]
+        return _validated(workspace, as_of, whole_release(workspace))[-1]
 
 
 def refusal(verdict: "Verdict") -> str:
@@ -76,24 +85,30 @@ def refusal(verdict: "Verdict") -> str:
 
 def _validated(
     workspace: Workspace, as_of: str | None, previous: Release | None
-) -> tuple["Candidate", "Verdict"]:
+) -> tuple["Candidate", MonthlyFeatures, "Verdict"]:
     tables = corrected_tables(workspace, needed=("companies", "statements", "prices"))
-    panel = panel_as_of(workspace, tables, as_of)
+    with ThreadPoolExecutor(1) as spare_core:  # Great Expectations takes seconds to import
+        spare_core.submit(import_module, "..validation.gate", __package__)
+        panel = panel_as_of(workspace, tables, as_of)
     if tables["extras"].height and not workspace.settings.features.extras:
         note(f"The extras table is not used. To use it, set features.extras in {workspace.settings_file}.")
     with step("Computing features"):
         views, features = build_features(tables, panel, workspace.settings)
+        monthly = by_month(features)
+        del features
     with step("Validating"):
         from ..validation.gate import Candidate, run_gate
 
         (workspace.reports / _LAST_BUILD).unlink(missing_ok=True)
-        before = previous.features() if previous else None
-        candidate = Candidate(tables, panel, features, views, before, read_corrections(workspace.corrections))
-        return candidate, run_gate(candidate, workspace)
+        same = previous.same_months(monthly) if previous else []
+        before = previous.features(without=same) if previous else None
+        corrections = read_corrections(workspace.corrections)
+        candidate = Candidate(tables, panel, monthly.rows, views, before, corrections, same)
+        return candidate, monthly, run_gate(candidate, workspace)
 
 
 def _new_release(workspace: Workspace, as_of: str | None, previous: Release | None) -> tuple[Release, str]:
-    candidate, verdict = _validated(workspace, as_of, previous)
+    candidate, features, verdict = _validated(workspace, as_of, previous)
     if not verdict.passed:
         raise SteelyardError(refusal(verdict))
     panel = candidate.panel
@@ -103,9 +118,8 @@ def _new_release(workspace: Workspace, as_of: str | None, previous: Release | No
         )
     with step("Writing the release"):
         labels, companies = labels_of(candidate.tables, panel), companies_as_of(candidate.tables, panel)
-        return write_release(
-            workspace, candidate.views, candidate.features, labels, companies
-        ), verdict.changes
+        release = write_release(workspace, candidate.views, features, labels, companies, previous)
+    return release, verdict.changes
 
 
 def _last_build(workspace: Workspace) -> str | None:

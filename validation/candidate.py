@@ -1,5 +1,6 @@
 """What the gate judges."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -20,3 +21,4 @@ class Candidate:
     views: tuple[View, ...]
     previous: pl.DataFrame | None  # the last release's features, with company_id as text
     corrections: Corrections
+    same_months: Collection[int] = ()  # known to equal the last release's, and so left out of `previous`

@@ -34,7 +34,7 @@ def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
     _check_waivers(waivers, suites)
     runs = run_suites(suites)
     outcomes = [outcome.after(waivers) for run in runs for outcome in run.outcomes]
-    changes = changes_since(candidate.previous, candidate.features, last_month)
+    changes = changes_since(candidate.previous, candidate.features, last_month, candidate.same_months)
     failures = [outcome.sentence for outcome in outcomes if outcome.status == "failed"]
     report = write_report(workspace.reports / "validation", candidate, known, runs, outcomes, changes)
     return Verdict(not failures, failures, report, changes.sentence)

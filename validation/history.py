@@ -1,6 +1,6 @@
 """How the features compare with the last release's, and this month's with the past."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -30,19 +30,23 @@ class Changes:
     by_year: list[dict[str, Any]] = field(default_factory=list)
 
 
-def changes_since(previous: pl.DataFrame | None, features: pl.DataFrame, last_month: int) -> Changes:
-    if previous is None or previous.is_empty():
+def changes_since(
+    previous: pl.DataFrame | None, features: pl.DataFrame, last_month: int, same_months: Collection[int] = ()
+) -> Changes:
+    """`previous` leaves out the `same_months`, in which it is known to equal `features`."""
+    if previous is None or not (months := [*previous["month"].unique(), *same_months]):
         return Changes("This is the first release, so there is no history to compare.")
     month = pl.col("month")
-    published: int = previous.select(month.max()).item()
-    through = min(published, last_month)
+    published = max(months)
+    through, is_same = min(published, last_month), month.is_in(list(same_months))
     names = [name for name in features.columns if name in previous and name not in FEATURE_KEY]
 
     def keys(rows: pl.DataFrame, name: str) -> pl.DataFrame:
-        ids = pl.col("company_id").cast(pl.String)
-        return rows.select(ids, month.cast(pl.Int32)).with_row_index(name).filter(month <= through)
+        numbered = rows.select("company_id", month.cast(pl.Int32)).with_row_index(name)
+        return numbered.filter(month <= through, ~is_same).with_columns(pl.col("company_id").cast(pl.String))
 
     now, then = keys(features, "now"), keys(previous, "then")
+    compared = then.height + features.select(is_same.sum()).item()
     pairs = now.join(then, on=FEATURE_KEY, how="full", coalesce=True, maintain_order="left")
     both = pairs.drop_nulls()
     by_feature, changed = {}, pl.repeat(False, both.height, eager=True)
@@ -62,10 +66,10 @@ def changes_since(previous: pl.DataFrame | None, features: pl.DataFrame, last_mo
     totals = {kind: rows.height for kind, rows in kinds.items()}
 
     if touched.is_empty():
-        parts = [f"No history changed since the last release, in {then.height:,} company-months compared"]
+        parts = [f"No history changed since the last release, in {compared:,} company-months compared"]
     else:
         parts = [
-            f"Since the last release, {totals['changed']:,} of {then.height:,} company-months changed, "
+            f"Since the last release, {totals['changed']:,} of {compared:,} company-months changed, "
             f"{totals['added']:,} were added and {totals['removed']:,} removed, "
             f"the earliest in {format_month(touched.select(month.min()).item())}"
         ]
@@ -78,7 +82,7 @@ def changes_since(previous: pl.DataFrame | None, features: pl.DataFrame, last_mo
     ranked = dict(sorted(by_feature.items(), key=lambda pair: -pair[1]))
     return Changes(
         "; ".join(parts) + ".",
-        then.height,
+        compared,
         **totals,
         by_feature=ranked,
         by_year=by_year.sort("year").to_dicts(),

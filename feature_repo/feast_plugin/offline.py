@@ -13,7 +13,7 @@ from feast.infra.offline_stores.duckdb import DuckDBOfflineStore, DuckDBOfflineS
 from feast.infra.offline_stores.offline_store import RetrievalJob
 
 from ...core.workspace import existing_workspace
-from ..releases import open_release
+from ..releases import FEATURE_FILES, open_release
 from .objects import SOURCE
 
 
@@ -49,7 +49,7 @@ class ReleaseOfflineStore(DuckDBOfflineStore):
 
 
 def _published(config: RepoConfig) -> FileSource:
-    path = open_release(existing_workspace(config.repo_path)).path("features")
+    folder = open_release(existing_workspace(config.repo_path)).paths("features")[0].parent
     # DuckDB takes the path for a pattern, in which a bracket quotes one character.
-    pattern = "".join(f"[{char}]" if char in "*?[" else char for char in str(path))
-    return FileSource(name=SOURCE, path=pattern, timestamp_field="event_timestamp")
+    quoted = "".join(f"[{char}]" if char in "*?[" else char for char in str(folder))
+    return FileSource(name=SOURCE, path=f"{quoted}/{FEATURE_FILES}", timestamp_field="event_timestamp")

@@ -51,7 +51,7 @@ def test_a_damaged_online_store_is_named_and_rebuilt(trained, cli, damage):
 @pytest.mark.parametrize(
     ("pattern", "damage"),
     [
-        ("releases/*/features.parquet", garble),
+        ("releases/*/features-2022.parquet", garble),
         ("releases/*/labels.parquet", remove),
         ("releases/*/release.json", truncate),
     ],
