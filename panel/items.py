@@ -56,13 +56,16 @@ def _without_mixed_units(
     Such a filing passes its own screen when it is the company's first, and has nothing to contradict it.
     """
     total = pl.col("total_assets")
-    if not rows.select((total.max() / total.min() > _OTHER_UNITS).over("company_id").any()).item():
+    ranges = rows.group_by("company_id").agg(wide=total.max() / total.min() > _OTHER_UNITS)
+    suspects = states["company_id"].is_in(ranges.filter("wide")["company_id"].implode()).to_numpy()
+    if not suspects.any():
         return states
     doubtable = rows.with_columns(pl.when(~vouched(rows, "total_assets")).then(total))
     assets = Vintages(periods.of_row, doubtable, ("total_assets",))
-    period, month = states["period"].fill_null(NONE).to_numpy(), states["month"].to_numpy()
+    period, month = (states[name].fill_null(NONE).to_numpy()[suspects] for name in ("period", "month"))
     logs = np.log(np.hstack([assets.as_of(periods.earlier(period, back), month) for back in range(9)]))
-    in_other_units = np.abs(logs - logs[:, :1]) > np.log(_OTHER_UNITS)
+    in_other_units = np.zeros((states.height, logs.shape[1]), bool)
+    in_other_units[suspects] = np.abs(logs - logs[:, :1]) > np.log(_OTHER_UNITS)
 
     def reaches(first: int, last: int) -> pl.Expr:
         return pl.lit(pl.Series(in_other_units[:, first : last + 1].any(axis=1)))

@@ -33,6 +33,8 @@ class Periods:
         self.table = ends.filter(is_own).with_columns(end_month=month_of(pl.col("period_end")))
         row_days = rows.select(_DAY).to_series().to_numpy()
         self.of_row: np.ndarray = (np.cumsum(is_own) - 1)[first][np.searchsorted(days, row_days)]
+        dates = self.table["period_end"].unique().sort()  # few, and slow to move by months
+        self._dates = dates, dates.search_sorted(self.table["period_end"]).to_numpy()
         self._earlier: dict[int, np.ndarray] = {}
 
     def earlier(self, periods: np.ndarray, quarters: int) -> np.ndarray:
@@ -45,8 +47,10 @@ class Periods:
 
     def _link(self, quarters: int) -> np.ndarray:
         days, known = self.table["day"].to_numpy(), self.table["month"].to_numpy()
-        moved = self.table.with_columns(pl.col("period_end").dt.offset_by(f"-{3 * quarters}mo"))
-        targets = moved.select(_DAY).to_series().to_numpy()
+        dates, position = self._dates
+        targets = (
+            days - (dates - dates.dt.offset_by(f"-{3 * quarters}mo")).dt.total_days().to_numpy()[position]
+        )
         reach = _RETAIL_MATCH_DAYS if quarters % 4 else MATCH_DAYS
         links = np.full(len(days), NONE)
         start, stop = np.searchsorted(days, targets - reach), np.searchsorted(days, targets + reach, "right")

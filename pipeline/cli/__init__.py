@@ -1,5 +1,6 @@
 """The `steelyard` command. Results go to standard output, progress and errors to standard error."""
 
+import gc
 import sys
 
 import typer
@@ -30,6 +31,7 @@ def _steelyard(workspace: WorkspaceOption = None) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # collecting as often as usual slows the heavy imports by a third
     try:
         app(arguments, prog_name="steelyard")
     except (SteelyardError, OSError) as error:
