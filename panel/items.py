@@ -68,7 +68,7 @@ def _without_mixed_units(
     in_other_units[suspects] = np.abs(logs - logs[:, :1]) > np.log(_OTHER_UNITS)
 
     def reaches(first: int, last: int) -> pl.Expr:
-        return pl.lit(pl.Series(in_other_units[:, first : last + 1].any(axis=1)))
+        return pl.lit(pl.Series(np.asarray(in_other_units[:, first : last + 1].any(axis=1))))
 
     wrong = dict.fromkeys(FLOWS, reaches(1, 4))
     wrong |= {year_ago(item): reaches(4, 8 if item in FLOWS else 4) for item in ITEMS}
