@@ -103,6 +103,8 @@ def test_a_bad_or_oversized_body(api, body, code):
 
 
 def test_schemathesis_finds_no_fault(address, tmp_path):
+    # Its own list of refusals lacks 413, and takes a 500 for one.
+    (tmp_path / "schemathesis.toml").write_text('checks.negative_data_rejection.expected-statuses = ["4xx"]')
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{address}/openapi.json"]
     options = ["--checks", "all", "--max-examples", "10", "--generation-deterministic"]
     done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
