@@ -12,7 +12,7 @@ from .dataset import Dataset, Split
 from .network import Network, Scaling
 
 # What is believed of a score before its validation months are seen, and how many years that is worth.
-PRIOR_CORRELATION, PRIOR_YEARS = 0.04, 3
+PRIOR_CORRELATION, PRIOR_YEARS = 0.05, 2
 YEARLY_NOISE = 0.1  # the standard deviation of one year's correlation
 LEAST_CORRELATION = 0.01  # a ranking is never turned round or flattened
 _BATCH_COMPANIES = 64

@@ -15,6 +15,7 @@ from .network import Hyperparameters, Network, Scaling
 BATCH_COMPANIES = 16  # or more, to keep an epoch within this many steps:
 MOST_STEPS = 160
 EXCESS_WEIGHT = 0.02  # of the squared error, in units of the target's spread, beside the rank's loss
+RIDGE_ROWS = 1000  # over the labelled rows, it weighs half the sum of the squared input weights
 GATE_SPEED = 15  # times the learning rate, for the biases that set how long a unit remembers
 AVERAGING = 3  # the weights after step t count in the average as t ** (AVERAGING - 1)
 
@@ -35,6 +36,8 @@ class Fit:
         self.network = deepcopy(self._moving)
         self._anchor = self.network.input_weights.detach() * (start is not None)
 
+        self._weights: list[Tensor] = list(self._moving.parameters())  # the input weights come first
+        self._averages: list[Tensor] = list(self.network.parameters())
         weights = dict(self._moving.named_parameters())
         self._gates = [weights.pop(name) for name in list(weights) if "bias_hh" in name]
         groups = [
@@ -49,8 +52,7 @@ class Fit:
         unit = excess.filter(labelled).std(ddof=0).clip(1e-9)
         targets = data.rows.select("percentile", excess / unit, labelled).fill_null(0).to_numpy(order="c")
         targets, positions = targets.astype(np.float32, copy=False), data.rows["position"].to_numpy()
-        companies = max(BATCH_COMPANIES, data.rows["company_id"].rle().len() // MOST_STEPS)
-        batches, count = list(data.batches(companies, self._random)), data.rows["label"].count()
+        batches, count = list(data.batches(batch_companies(data), self._random)), data.rows["label"].count()
 
         device = training_device()
         self._move_to(device)
@@ -59,25 +61,27 @@ class Fit:
             wanted[..., 2] *= (rows != PADDING) * (len(batches) / count)  # every row weighs the same
             features = self.scaling.apply(data.features.take(positions[rows], axis=0))
             batch = (torch.from_numpy(values).to(device) for values in (features, wanted))
-            self._step(*batch, penalty=self._size.input_penalty / count**0.5)
+            self._step(*batch, ridge=RIDGE_ROWS / count)
         self._move_to(torch.device("cpu"))
 
-    def _step(self, features: Tensor, targets: Tensor, penalty: float) -> None:
+    def _step(self, features: Tensor, targets: Tensor, ridge: float) -> None:
         rank, excess = self._moving(features, self._random).unbind(-1)
         percentile, true_excess, weight = targets.unbind(-1)
         loss = binary_cross_entropy_with_logits(rank, percentile, weight, reduction="sum")
         (loss + EXCESS_WEIGHT * (weight * (excess - true_excess).square()).sum()).backward()
 
         with torch.no_grad():
-            weights, inputs = list(self._moving.parameters()), self._moving.input_weights
-            _gradient(inputs).add_((inputs - self._anchor).sign(), alpha=penalty)
+            inputs = self._weights[0]
+            distance = inputs - self._anchor
+            _gradient(inputs).add_(distance, alpha=ridge).add_(
+                distance.sign(), alpha=self._size.input_penalty
+            )
             for bias in self._gates:
-                _gradient(bias)[len(bias) // 2 :] = 0  # of the four gates, only input and forget
-            torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+                _gradient(bias)[len(bias) // 2 :].zero_()  # of the four gates, only input and forget
             self._optimizer.step()
-            self._optimizer.zero_grad()
-            for average, latest in zip(self.network.parameters(), weights, strict=True):
-                average.lerp_(latest, AVERAGING / (self._steps + AVERAGING))
+            torch._foreach_lerp_(self._averages, self._weights, AVERAGING / (self._steps + AVERAGING))
+        for weights in self._weights:
+            weights.grad = None
         self._steps += 1
 
     def _move_to(self, device: torch.device) -> None:
@@ -86,6 +90,10 @@ class Fit:
             self._moving.to(device)
             self.network.to(device)
             self._optimizer.load_state_dict(self._optimizer.state_dict())  # moves its state to the weights
+
+
+def batch_companies(data: Dataset) -> int:
+    return max(BATCH_COMPANIES, data.rows["company_id"].rle().len() // MOST_STEPS)
 
 
 def _gradient(weight: Tensor) -> Tensor:

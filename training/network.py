@@ -19,7 +19,7 @@ class Hyperparameters:
     dropout: float = 0.1
     learning_rate: float = 0.001
     weight_decay: float = 0.1
-    input_penalty: float = 0.18  # on the input weights' absolute sum, over the root of the labelled rows
+    input_penalty: float = 0.0004  # on the sum of the input weights' absolute values
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Optuna's search for hyperparameters.
 
 Trials run in rounds, and a trial learns only from earlier rounds. The result therefore depends neither
-on how many workers there are nor on whether the search was interrupted.
+on how many workers there are nor on whether the search was interrupted. Nor does it depend on the
+`seed` setting, so models from several seeds share one search.
 """
 
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +34,7 @@ SPACE: dict[str, BaseDistribution] = {
     "dropout": FloatDistribution(0, 0.3),
     "learning_rate": FloatDistribution(5e-4, 2e-3, log=True),
     "weight_decay": FloatDistribution(1e-2, 1, log=True),
-    "input_penalty": FloatDistribution(0.08, 0.32, log=True),
+    "input_penalty": FloatDistribution(1e-4, 8e-4, log=True),
 }
 
 
@@ -50,10 +52,10 @@ class Search(BaseModel):
     trials: list[Trial] = []
 
     def finalists(self, most: int) -> list[Hyperparameters]:
-        """The best of the trials that ran to their end, best first; at most the better half of all."""
+        """`most` or `FINALISTS` sizes: by turns the best unpruned trials, from the better half of all."""
         finished = sorted((trial for trial in self.trials if not trial.pruned), key=lambda t: -t.rank_ic)
-        best = finished[: min(most, FINALISTS, -(-len(self.trials) // 2))]
-        return [Hyperparameters(**trial.parameters) for trial in best] or [Hyperparameters()]
+        best = [Hyperparameters(**trial.parameters) for trial in finished[: -(-len(self.trials) // 2)]]
+        return list(islice(cycle(best or [Hyperparameters()]), min(most, FINALISTS)))
 
 
 def search(
@@ -65,7 +67,7 @@ def search(
     after_trial: Callable[[], None],
 ) -> Search:
     """Run `settings.trials` trials, going on from those saved in `folder`. The first is the default."""
-    depends_on = settings.model_dump_json(exclude={"trials", "ensemble_size", "by_sector"})
+    depends_on = settings.model_dump_json(exclude={"trials", "ensemble_size", "by_sector", "seed"})
     saved = folder / f"{fingerprint(data.fingerprint(), depends_on, code_fingerprint())}.json"
     found = read_record(saved, Search, "Delete it to search afresh.") if saved.exists() else Search()
     found.trials = found.trials[: settings.trials]
@@ -81,14 +83,14 @@ def search(
             trial.report(rank_ics[-1], len(rank_ics))
             return trial.should_prune()
 
-        fit = Fit(scaling, Hyperparameters(**trial.params), settings.seed)
+        fit = Fit(scaling, Hyperparameters(**trial.params), seed=0)
         rank_ics = fit_until_no_better(workers, sample, split, fit, settings, give_up).rank_ics
         after_trial()
         return Trial(parameters=trial.params, rank_ics=rank_ics, pruned=trial.should_prune())
 
     while len(found.trials) < settings.trials:
         done = len(found.trials) % ROUND  # of a round that an earlier, shorter search began
-        study = _study(found.trials[: len(found.trials) - done], settings.seed)
+        study = _study(found.trials[: len(found.trials) - done])
         asked = [study.ask(SPACE) for _ in range(ROUND)]
         found.trials += workers.map(run, asked[done:][: settings.trials - len(found.trials)])
         write_record(saved, found)
@@ -101,11 +103,11 @@ def code_fingerprint() -> str:
     return fingerprint(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
-def _study(trials: list[Trial], seed: int) -> optuna.Study:
+def _study(trials: list[Trial]) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
         direction="maximize",
-        sampler=optuna.samplers.TPESampler(seed=seed + len(trials), n_startup_trials=ROUND),
+        sampler=optuna.samplers.TPESampler(seed=len(trials), n_startup_trials=ROUND),
         pruner=optuna.pruners.MedianPruner(n_startup_trials=ROUND, n_warmup_steps=LEAST_EPOCHS),
     )
     study.add_trials(

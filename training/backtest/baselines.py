@@ -29,7 +29,7 @@ class _Sample:
     def of(data: Dataset, scaling: Scaling) -> "_Sample":
         rows = data.labelled.rows
         rows = rows.gather_every(rows.height * data.features.shape[1] // MOST_VALUES + 1)
-        return _Sample(scaling.apply(data.features[rows["position"].to_numpy()]), rows["label"].to_numpy())
+        return _Sample(_scaled(data, rows, scaling), rows["label"].to_numpy())
 
     def loss(self, probabilities: np.ndarray) -> float:
         return log_loss(self.labels, probabilities[:, 1], labels=[0, 1])
@@ -46,8 +46,7 @@ def learned_score(history: Dataset, model: str, month: int, horizon: int) -> np.
         return np.full(tested.rows.height, 0.5, np.float32)
     chosen = _TUNERS[model](training, _Sample.of(data.where(split.validation), early))
     fitted = chosen(_Sample.of(data, scaling))
-    features = scaling.apply(history.features[tested.rows["position"].to_numpy()])
-    return fitted.predict_proba(features)[:, 1].astype(np.float32)
+    return fitted.predict_proba(_scaled(history, tested.rows, scaling))[:, 1].astype(np.float32)
 
 
 def factor_scores(data: Dataset) -> pl.DataFrame:
@@ -62,6 +61,10 @@ def factor_scores(data: Dataset) -> pl.DataFrame:
     return factors.select(
         ((factor.rank() - 0.5) / factor.count()).over("month").fill_null(0.5).cast(pl.Float32)
     )
+
+
+def _scaled(data: Dataset, rows: pl.DataFrame, scaling: Scaling) -> np.ndarray:
+    return scaling.apply(data.features[rows["position"].to_numpy()]).astype(np.float64)
 
 
 def _tuned_logistic(training: _Sample, validation: _Sample) -> Callable[[_Sample], Classifier]:

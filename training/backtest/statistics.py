@@ -32,7 +32,7 @@ def tables_of(walk: Walk, horizon: int, trading: Trading) -> Tables:
         "portfolios": performance(portfolios),
         "portfolio_months": portfolios,
         "splits": _splits(rows, horizon),
-        "stability": _each_model(walk.scores, lambda one: _agreement(one, _month_before(one), trading.top)),
+        "stability": _each_model(walk.scores, lambda one: agreement(one, _month_before(one), trading.top)),
         "seeds": seed_agreement(walk, trading.top),
         "importance": estimates(walk.importance, ["kind", "name"], "rank_ic_lost", horizon).sort(
             "rank_ic_lost", descending=True, maintain_order=True
@@ -80,7 +80,7 @@ def gaps(ics: pl.DataFrame, horizon: int) -> pl.DataFrame:
 
 
 def seed_agreement(walk: Walk, top: int) -> pl.DataFrame:
-    return _agreement(*(rows.with_columns(score=MAIN) for rows in (walk.scores, walk.reseeded)), top)
+    return agreement(*(rows.with_columns(score=MAIN) for rows in (walk.scores, walk.reseeded)), top)
 
 
 def _each_model(
@@ -169,7 +169,7 @@ def _month_before(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col("month") + 1)
 
 
-def _agreement(rows: pl.DataFrame, other: pl.DataFrame, top: int) -> pl.DataFrame:
+def agreement(rows: pl.DataFrame, other: pl.DataFrame, top: int) -> pl.DataFrame:
     """Two scores' mean monthly rank correlation, and the share of the first's top that is in the other's."""
     rows, other = (
         one.select("company_id", "month", "score", top=in_top("score", top)) for one in (rows, other)

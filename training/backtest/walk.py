@@ -29,7 +29,7 @@ class Walk:
     scores: pl.DataFrame  # the tested rows of the dataset, by month and company, with each model's score
     importance: pl.DataFrame  # kind, name, month, rank_ic_lost
     manifests: list[Manifest]  # one for each year
-    reseeded: pl.DataFrame  # company_id, month and `lstm` in the last year, all redone from another seed
+    reseeded: pl.DataFrame  # company_id, month and `lstm` in the last year, fitted again from another seed
 
 
 class _Record(BaseModel):
@@ -75,21 +75,20 @@ def walk_forward(
     """Years are saved in `folder`, under a fingerprint of all that they depend on."""
     last_month = data.labelled.last_month
     other_seed = settings.model_copy(update={"seed": (settings.seed + 1) % 2**31})
-    jobs = [(years[-1], other_seed)] + [(year, settings) for year in reversed(years)]  # the longest first
+    taken_up: list[int] = []
 
-    def one_year(job: tuple[int, ModelSettings]) -> _Year:
-        year, own_settings = job
+    def one_year(year: int, reseed: bool = False) -> _Year:
+        own_settings = other_seed if reseed else settings
         month, history = 12 * year, data.through(min(12 * year + 11, last_month))
         inputs = history.fingerprint(), history.rows.select("known_from"), own_settings.model_dump_json()
-        role = "test" if own_settings is settings else "other seed"
-        kept = folder / f"{year}-{fingerprint(*inputs, role, code_fingerprint())}"
+        kept = folder / f"{year}-{fingerprint(*inputs, str(reseed), code_fingerprint())}"
         if manifest := _saved(kept):
             taken_up.append(year)
         else:
             manifest, graph = train_model(workers, history, month, own_settings, searches)
             scores = workers.run(served_scores, history, graph, month)
             tables = {"scores": _tested(history, month).rows.select("company_id", "month").hstack(scores)}
-            if role == "test":
+            if not reseed:
                 for model in LEARNED:
                     score = workers.run(learned_score, history, model, month, settings.horizon_months)
                     tables["scores"] = tables["scores"].with_columns(pl.Series(model, score))
@@ -98,15 +97,14 @@ def walk_forward(
         advance()
         return _Year(kept, manifest)
 
-    taken_up: list[int] = []
-    with step(f"Walking forward from {years[0]} to {years[-1]}", len(jobs)) as advance:
-        reseeded, *done = workers.map(one_year, jobs)
+    with step(f"Walking forward from {years[0]} to {years[-1]}", len(years) + 1) as advance:
+        done = workers.map(one_year, years[::-1])[::-1]  # the longest first
+        reseeded = one_year(years[-1], reseed=True)  # only now, so that it finds the last year's search
     if taken_up:
-        note(f"{len(taken_up)} of {len(jobs)} models were kept from an earlier run.")
+        note(f"{len(taken_up)} of {len(years) + 1} models were kept from an earlier run.")
     for stale in set(folder.glob(f"????-{'?' * 16}")) - {year.folder for year in (reseeded, *done)}:
         shutil.rmtree(stale)
 
-    done.reverse()
     tested = _tested(data.through(last_month), 12 * years[0])
     scores = tested.rows.hstack(factor_scores(tested)).join(
         pl.concat(year.table("scores") for year in done), on=["company_id", "month"]
