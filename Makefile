@@ -4,7 +4,7 @@ BIN := .venv/bin
 STEELYARD := $(BIN)/steelyard
 FOLDERS := core ingest panel feature_repo validation training serving pipeline
 
-.PHONY: install demo ingest materialize validate train backtest score serve monthly status test test-real test-kills lint
+.PHONY: install demo ingest materialize validate train backtest score serve monthly status test test-real test-kills bench lint
 .NOTPARALLEL:
 
 install: .venv/installed
@@ -33,6 +33,14 @@ test-real: install
 
 test-kills: install
 	STEELYARD_TEST_INTERRUPTIONS=60 $(BIN)/pytest -s tests/pipeline/test_interruptions.py
+
+bench: install .venv-peers/installed
+	$(BIN)/python -m benchmarks $(NAMES)
+
+.venv-peers/installed: benchmarks/peers/requirements.txt constraints.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --requirement $<
+	@touch $@
 
 # mypy finds the folders under their installed names through a link called steelyard.
 lint: install
