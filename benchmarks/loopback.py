@@ -4,27 +4,28 @@ import json
 import re
 import socket
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import NamedTuple
 
+from benchmarks.harness import program
 from tests.servers import free_port, wait_for_port
 
 
-def program(name: str) -> Path:
-    return Path(sys.executable).with_name(name)
+class Server(NamedTuple):
+    port: int
+    pid: int
 
 
 @contextmanager
-def running(name: str, *arguments: object) -> Iterator[int]:
-    """Run a server that takes `--port`, and yield the port."""
+def running(name: str, *arguments: object) -> Iterator[Server]:
+    """Run a server that takes `--port`."""
     port = free_port()
     command = [program(name), *map(str, arguments), "--port", str(port)]
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         wait_for_port(port, server)
-        yield port
+        yield Server(port, server.pid)
     finally:
         server.terminate()
         server.wait()

@@ -1,20 +1,12 @@
 """The SEC reader beside edgartools, and the daily price reader beside DuckDB.
 
-    python -m venv .venv-peers && .venv-peers/bin/pip install edgartools
-    STEELYARD_TEST_DATA=path/to/data python -m benchmarks.readers
-
 Steelyard's time is a whole `ingest`, from files to stored tables. A peer's is its parsing alone.
-Imports are left out on both sides, and each time is the best of three.
 """
 
 import gzip
 import json
 import math
-import os
-import subprocess
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,54 +15,25 @@ import duckdb
 import numpy as np
 import polars as pl
 
+from benchmarks.harness import Measure, Result, agree, has_peers, skipped, timed, timed_by_peer
+from benchmarks.markets import empty, real_data
+from steelyard.core.tables import Tables
 from steelyard.core.workspace import Workspace
 from steelyard.pipeline import ingest
 
-PEER_PYTHON = Path(__file__).parent.parent / ".venv-peers" / "bin" / "python"
-REPEATS = 3
-
-_EDGARTOOLS = f"""
-import json, pathlib, sys, time
-import orjson
-from edgar.entity.parser import EntityFactsParser
-
-def parse(file):
-    return EntityFactsParser.parse_company_facts(orjson.loads(file.read_bytes()))
-
-files, times = sorted(pathlib.Path(sys.argv[1]).iterdir()), []
-for _ in range({REPEATS}):
-    started = time.perf_counter()
-    for file in files:
-        parse(file)
-    times.append(time.perf_counter() - started)
-assets = [
-    (f"{{company.cik:010d}}", str(fact.period_end), str(fact.filing_date), fact.numeric_value)
-    for company in map(parse, files)
-    for fact in company
-    if fact.concept in ("us-gaap:Assets", "ifrs-full:Assets")
-    and fact.form_type[:4] in ("10-K", "10-Q", "20-F")
-]
-print(json.dumps([min(times), assets]))
-"""
+_YEARS = 20
 
 
-@dataclass(frozen=True)
-class Comparison:
-    job: str
-    peer: str
-    seconds: float
-    peer_seconds: float
-    target: float  # the least speed, as a multiple of the peer's
-
-    def __str__(self) -> str:
-        speed = self.peer_seconds / self.seconds
-        return (
-            f"{self.job}: Steelyard {self.seconds:.2f} s, {self.peer} {self.peer_seconds:.2f} s; "
-            f"{speed:.2f} times its speed (target {self.target:.2f})"
-        )
+def readers(scratch: Path) -> Iterator[Result]:
+    for tickers, one_file in ((50, False), (1000, False), (1000, True)):
+        yield _daily_prices(tickers, one_file)
+    if not (company_facts := real_data("sec/companyfacts")):
+        skipped("SEC files", "STEELYARD_TEST_DATA does not name a folder of real data")
+    elif has_peers("SEC files"):
+        yield from (_sec_files(company_facts, copies) for copies in (1, 25))
 
 
-def sec_files(company_facts: Path, copies: int = 25) -> Comparison:
+def _sec_files(company_facts: Path, copies: int) -> Result:
     """Whole companyfacts files, each copied under new CIKs. Both sides must find the same total assets."""
     with TemporaryDirectory() as scratch:
         (folder := Path(scratch, "files")).mkdir()
@@ -80,42 +43,38 @@ def sec_files(company_facts: Path, copies: int = 25) -> Comparison:
         for cik, document in enumerate(documents * copies, 1):
             text = json.dumps(document | {"cik": cik}, separators=(",", ":"))
             (folder / f"CIK{cik:010d}.json").write_text(text, "utf-8")
-        seconds, workspace = _time_ingest(folder, "sec")
+        ours, tables = _time_ingest(folder, "sec")
         columns = pl.col("company_id", "period_end", "filed").cast(pl.String), "total_assets"
-        ours = workspace.read_tables()["statements"].select(columns).drop_nulls()
-
-        environment = os.environ | {"EDGAR_LOCAL_DATA_DIR": str(Path(scratch, "edgar"))}
-        output = subprocess.check_output([PEER_PYTHON, "-c", _EDGARTOOLS, folder], env=environment)
-        peer_seconds, theirs = json.loads(output.splitlines()[-1])
-        if not theirs or set(ours.iter_rows()) != set(map(tuple, theirs)):
-            raise AssertionError("edgartools and Steelyard disagree on total assets")
+        assets = set(tables["statements"].select(columns).drop_nulls().iter_rows())
+        theirs = timed_by_peer("edgartools", folder)
+        agree(assets or None, set(map(tuple, theirs.answer)))
         job = f"{len(documents) * copies} SEC files, {_megabytes(folder)}"
-        return Comparison(job, "edgartools", seconds, peer_seconds, target=5)
+        return Result(job, ours, "edgartools", theirs, target=5 if copies > 1 else None)
 
 
-def daily_prices(tickers: int = 1000, years: int = 20, one_file: bool = False) -> Comparison:
+def _daily_prices(tickers: int, one_file: bool) -> Result:
     """Invented prices in yfinance's layout. Both sides must find the same month-end closes."""
     with TemporaryDirectory() as scratch:
         (folder := Path(scratch, "files")).mkdir()
-        histories = {f"T{number}": _history(number, years) for number in range(tickers)}
+        histories = {f"T{number}": _history(number, _YEARS) for number in range(tickers)}
         if one_file:
             stacked = pl.concat(rows.with_columns(Ticker=pl.lit(name)) for name, rows in histories.items())
             histories = {"all": stacked}
         for name, rows in histories.items():
             rows.write_csv(folder / f"{name}.csv")
-        seconds, workspace = _time_ingest(folder, "yahoo")
+        ours, tables = _time_ingest(folder, "yahoo")
 
         database = duckdb.connect().execute("SET enable_progress_bar = false")
         read = "CREATE OR REPLACE TABLE prices AS FROM read_csv(?, filename = true)"
-        peer_seconds = _best(lambda: database.execute(read, [f"{folder}/*.csv"]))
+        theirs = timed(lambda: database.execute(read, [f"{folder}/*.csv"]))
         group = "Ticker" if one_file else "filename"
         month_ends = f"SELECT arg_max(Close, Date) AS close FROM prices GROUP BY {group}, last_day(Date)"
         count, total = database.execute(f"SELECT count(*), sum(close) FROM ({month_ends})").fetchall()[0]
-        ours = workspace.read_tables()["prices"].group_by("company_id", pl.col("date").dt.month_end()).last()
-        if ours.height != count or not math.isclose(ours["close"].sum(), total, rel_tol=1e-9):
-            raise AssertionError("DuckDB and Steelyard disagree on the month-end closes")
-        job = f"{tickers:,} tickers, {years} years, daily, {len(histories):,} file(s), {_megabytes(folder)}"
-        return Comparison(job, "DuckDB", seconds, peer_seconds, target=1 / 3)
+        closes = tables["prices"].group_by("company_id", pl.col("date").dt.month_end()).last()["close"]
+        agree((len(closes), math.isclose(closes.sum(), total, rel_tol=1e-9)), (count, True))
+        where = "one file" if one_file else "a file each"
+        job = f"Daily prices, {tickers:,} tickers, {where}, {_megabytes(folder)}"
+        return Result(job, ours, "DuckDB's reading", theirs, target=1 / 3)
 
 
 def _history(seed: int, years: int) -> pl.DataFrame:
@@ -141,29 +100,12 @@ def _history(seed: int, years: int) -> pl.DataFrame:
     )
 
 
-def _time_ingest(folder: Path, source: str) -> tuple[float, Workspace]:
-    workspaces = [Workspace(folder.parent / f"workspace-{number}") for number in range(REPEATS)]
-    empty = iter(workspaces)
-    return _best(lambda: ingest(folder, source, next(empty))), workspaces[0]
-
-
-def _best(run: Callable[[], object]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - started)
-    return min(times)
+def _time_ingest(folder: Path, source: str) -> tuple[Measure, Tables]:
+    root = folder.with_name("workspace")
+    return timed(lambda: ingest(folder, source, root), before=lambda: empty(root)), Workspace(
+        root
+    ).read_tables()
 
 
 def _megabytes(folder: Path) -> str:
     return f"{sum(file.stat().st_size for file in folder.iterdir()) / 1e6:,.0f} MB"
-
-
-if __name__ == "__main__":
-    print(daily_prices())
-    print(daily_prices(one_file=True))
-    if (data := os.environ.get("STEELYARD_TEST_DATA")) and PEER_PYTHON.exists():
-        print(sec_files(Path(data, "sec", "companyfacts")))
-    else:
-        print(f"Skipped the SEC files: they need STEELYARD_TEST_DATA, and edgartools in {PEER_PYTHON}")

@@ -1,0 +1,1 @@
+"""Steelyard beside its peers. `python -m benchmarks --help` lists the benchmarks."""
