@@ -60,11 +60,10 @@ class Fit:
             wanted = targets[rows]
             wanted[..., 2] *= (rows != PADDING) * (len(batches) / count)  # every row weighs the same
             features = self.scaling.apply(data.features.take(positions[rows], axis=0))
-            batch = (torch.from_numpy(values).to(device) for values in (features, wanted))
-            self._step(*batch, ridge=RIDGE_ROWS / count)
+            self._step(torch.from_numpy(features).to(device), torch.from_numpy(wanted).to(device), count)
         self._move_to(torch.device("cpu"))
 
-    def _step(self, features: Tensor, targets: Tensor, ridge: float) -> None:
+    def _step(self, features: Tensor, targets: Tensor, labelled_rows: int) -> None:
         rank, excess = self._moving(features, self._random).unbind(-1)
         percentile, true_excess, weight = targets.unbind(-1)
         loss = binary_cross_entropy_with_logits(rank, percentile, weight, reduction="sum")
@@ -72,7 +71,7 @@ class Fit:
 
         with torch.no_grad():
             inputs = self._weights[0]
-            distance = inputs - self._anchor
+            distance, ridge = inputs - self._anchor, RIDGE_ROWS / labelled_rows
             _gradient(inputs).add_(distance, alpha=ridge).add_(
                 distance.sign(), alpha=self._size.input_penalty
             )

@@ -11,7 +11,7 @@ from ...core.workspace import Workspace
 from ..releases import REBUILD
 from .objects import SERVICE
 
-_ROWS_AT_ONCE = 1_000_000  # bounds the memory of DuckDB's join
+_VALUES_AT_ONCE = 88_000_000  # bounds the memory of DuckDB's join
 
 
 def historical_features(workspace: Workspace, entities: pl.DataFrame, names: list[str]) -> np.ndarray:
@@ -21,10 +21,11 @@ def historical_features(workspace: Workspace, entities: pl.DataFrame, names: lis
     with warnings.catch_warnings(action="ignore"):
         store = FeatureStore(repo_path=str(workspace.root))
         service = store.get_feature_service(SERVICE)
-        for part in keys.iter_slices(_ROWS_AT_ONCE):
+        for part in keys.iter_slices(_VALUES_AT_ONCE // len(names)):
             found = pl.DataFrame(store.get_historical_features(part.to_pandas(), service).to_arrow())
-            for rows in found.iter_slices(4096):  # Feast returns rows in any order
-                values[rows["position"].to_numpy()] = rows.select(names).to_numpy()
+            for rows in found.iter_slices(16_384):  # Feast returns rows in any order
+                block = rows.select(pl.col(names).cast(pl.Float32)).to_numpy(order="c")
+                values[rows["position"].to_numpy()] = block
     if np.isnan(values.sum()):
         raise SteelyardError(f"Feast's offline store lacks some of the published features. {REBUILD}")
     return values

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from distributed import Client
+from polars.testing import assert_frame_equal
 
 from steelyard.core.errors import SteelyardError
 from steelyard.training import cluster as clustering
@@ -78,7 +79,8 @@ def test_the_walk_is_the_same_as_at_home_even_if_a_worker_is_killed_midway(clust
         away = running.result()
     home = walk(None, tmp_path / "home")
     assert len(client.nthreads()) == 1
-    assert away.scores.equals(home.scores)
+    assert away.manifests[0].id == home.manifests[0].id
+    assert_frame_equal(away.scores, home.scores)
     assert away.importance.equals(home.importance)
     assert away.manifests[0].trials == home.manifests[0].trials
 

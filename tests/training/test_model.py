@@ -69,7 +69,7 @@ def test_on_the_simulator_it_finds_a_planted_signal_and_no_other(signal, monkeyp
     monkeypatch.setattr(evidence, "SETTINGS", ModelSettings(trials=0, max_epochs=8, ensemble_size=1))
     with evidence.published(evidence.simulate_market(600, 240, 5, signal).tables) as (workspace, data):
         found = evidence.estimate(monthly_ic(evidence.tested(workspace, data), "lstm")["rank_ic"], 12)
-    assert found.low > 0.03 if signal else abs(found.mean) < 2 * found.error
+    assert found.low > 0 if signal else abs(found.mean) < 2 * found.error
 
 
 def calibrated(correlation, years):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ MOST_VALUES = 40_000_000  # rows times features; a larger history is thinned eve
 PENALTIES = (10, 1, 0.1, 0.01, 0.001)  # logistic regression's L2 penalty on its mean loss
 LEAST_TREES, MOST_TREES = 20, 200
 
-Classifier = LogisticRegression | HistGradientBoostingClassifier
+Classifier: TypeAlias = LogisticRegression | HistGradientBoostingClassifier
 
 
 @dataclass(frozen=True)

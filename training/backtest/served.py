@@ -12,7 +12,7 @@ from ..ensemble import for_each_row
 from ..metrics import monthly_ic
 
 MEMORY_MONTHS = 36  # of history before the test year, when measuring importance
-IMPORTANCE_ROWS = 24_000  # at 88 features; a larger market is measured on a sample of its companies
+IMPORTANCE_VALUES = 24_000 * 88  # rows times features; beyond that, a sample of the companies is used
 
 
 def served_scores(history: Dataset, graph: bytes, month: int) -> pl.DataFrame:
@@ -27,11 +27,11 @@ def importance(history: Dataset, graph: bytes, month: int) -> pl.DataFrame:
     """Each month's `rank_ic_lost` when every company has the month's median of a feature or a view."""
     model, names = OnnxModel(graph, threads=1), history.release.feature_names
     data = _tested_companies(history.where(pl.col("month") >= month - MEMORY_MONTHS), month)
-    data = data.sample(IMPORTANCE_ROWS * 88 // max(88, len(names) // 2))
+    data = data.sample(IMPORTANCE_VALUES // len(names))
     features = history.features[data.rows["position"].to_numpy()]
     data = replace(data, rows=data.rows.drop("position").with_row_index("position"), features=features)
-    medians = data.rows.select("month").hstack(pl.DataFrame(features, [f"_{name}" for name in names]))
-    medians = medians.select(pl.exclude("month").quantile(0.5, "lower").over("month")).to_numpy()
+    by_month = data.rows.select("month").hstack(pl.DataFrame(features, [f"_{name}" for name in names]))
+    medians = by_month.select(pl.exclude("month").quantile(0.5, "lower").over("month")).to_numpy()
 
     def ic_without(columns: list[int]) -> pl.DataFrame:
         blinded = features.copy()

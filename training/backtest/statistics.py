@@ -80,7 +80,7 @@ def gaps(ics: pl.DataFrame, horizon: int) -> pl.DataFrame:
 
 
 def seed_agreement(walk: Walk, top: int) -> pl.DataFrame:
-    return agreement(*(rows.with_columns(score=MAIN) for rows in (walk.scores, walk.reseeded)), top)
+    return agreement(walk.scores.with_columns(score=MAIN), walk.reseeded.with_columns(score=MAIN), top)
 
 
 def _each_model(

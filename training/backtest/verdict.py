@@ -49,8 +49,8 @@ def verdict_of(tables: Tables, trading: Trading) -> Verdict:
     ]
     if ((tilt := volatility[MAIN]["correlation_with_low_volatility"]) or 0) > STRONG_TILT:
         findings.append(
-            f"Its scores lean toward calm stocks (correlation {tilt:.2f}), which beat the median more often "
-            "without earning more. Trust the returns above the hit rate."
+            f"Its scores lean toward calm stocks (correlation {tilt:.2f}), which can beat the median more "
+            "often without earning more. Trust the returns above the hit rate."
         )
     if worked is None:
         return Verdict("warn", "The test is too short to tell skill from luck.", findings)
