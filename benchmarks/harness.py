@@ -118,9 +118,9 @@ def command(name: str | Path, *arguments: object) -> Finished:
     return Finished(output, max(sizes))
 
 
-def timed_by_peer(name: str, folder: Path) -> Measure:
-    """Run a module of `peers/` in the peers' environment, which has no Steelyard, on a scratch folder."""
-    output = command(PEER_PYTHON, "-m", f"benchmarks.peers.{name}", folder).output
+def timed_by_peer(name: str, given: Path) -> Measure:
+    """Run a module of `peers/` in the peers' environment, which has no Steelyard, on a file or folder."""
+    output = command(PEER_PYTHON, "-m", f"benchmarks.peers.{name}", given).output
     seconds, answer = json.loads(output.splitlines()[-1])
     return Measure(seconds, answers=[answer])
 
@@ -176,7 +176,7 @@ def _verdict(target: str, is_met: bool) -> str:
 
 
 def _as_ratio(ratio: float, unit: str) -> str:
-    better, worse = ("as fast", "as long") if unit == "s" else ("smaller", "larger")
+    better, worse = ("smaller", "larger") if unit == "MB" else ("as fast", "as long")
     return f"{_rounded(ratio)}x {better}" if ratio >= 1 else f"{_rounded(1 / ratio)}x {worse}"
 
 

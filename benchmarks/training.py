@@ -1,11 +1,5 @@
-"""Training beside pyqlib's LSTM and a bare torch loop, and reading features beside the bare Feast call.
+"""Training beside pyqlib's LSTM and a bare torch loop, and reading features beside the bare Feast call."""
 
-python -m benchmarks training tensors
-"""
-
-import json
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +8,7 @@ import polars as pl
 import torch
 from feast import FeatureStore
 
-from benchmarks.harness import HEADER, PEER_PYTHON, Measure, Result, agree, command, report, skipped, timed
+from benchmarks.harness import Measure, Result, agree, has_peers, timed, timed_by_peer
 from benchmarks.markets import FULL, SMALL, Size, workspace
 from steelyard.core.months import month_end
 from steelyard.core.workspace import Workspace
@@ -29,44 +23,17 @@ NETWORK = Hyperparameters(hidden_size=64, layers=2, dropout=0)  # pyqlib's defau
 QLIB_ROWS = 20_000  # its time for a row does not depend on how many there are
 UNIT = "µs a row"
 
-# pyqlib's own sampler, loader and training loop. Prints the seconds for a row in each epoch.
-_QLIB = """
-import json, sys, time
-import numpy as np, pandas as pd, torch
-from qlib.contrib.model.pytorch_lstm_ts import LSTM, ConcatDataset, DataLoader
-from qlib.data.dataset import TSDataSampler
-
-torch.set_num_threads(1)
-rows = pd.read_parquet(sys.argv[1]).set_index(["datetime", "instrument"]).sort_index()
-days, features = rows.index.get_level_values(0), rows.shape[1] - 1
-windows = TSDataSampler(rows, days.min(), days.max(), step_len=20, fillna_type="ffill+bfill")
-model = LSTM(d_feat=features, GPU=-1)
-data = ConcatDataset(windows, np.ones(len(windows)))
-loader = DataLoader(data, model.batch_size, shuffle=True, drop_last=True)
-seconds = []
-for _ in range(2):
-    started = time.perf_counter()
-    model.train_epoch(loader)
-    seconds.append((time.perf_counter() - started) / len(loader) / model.batch_size)
-print(json.dumps(seconds))
-"""
-
 
 def training(scratch: Path) -> Iterator[Result]:
     """One epoch of two layers of 64 units on one thread, for each labelled row."""
     torch.set_num_threads(1)
-    has_qlib = PEER_PYTHON.exists() and not subprocess.call(
-        [PEER_PYTHON, "-m", "pip", "-q", "show", "pyqlib"]
-    )
     for size in SIZES:
         history = _load(Workspace(workspace(scratch, size)))
         data = history.known_by(history.last_month).through(history.labelled.last_month)
         job, ours = f"Training, {size}", _epochs(data)
         yield Result(job, ours, "A bare torch.nn.LSTM loop", _bare_epochs(data), target=1 / 1.3)
-        if has_qlib:
+        if has_peers(job):
             yield Result(job, ours, "pyqlib's LSTM, 20-month windows", _qlib_epochs(data, scratch), target=20)
-        else:
-            skipped(job, "pyqlib is not in .venv-peers")
 
 
 def tensors(scratch: Path) -> Iterator[Result]:
@@ -97,7 +64,7 @@ def _load(found: Workspace) -> Dataset:
 
 def _epochs(data: Dataset) -> Measure:
     fit = Fit(Scaling.of(data), NETWORK, seed=0)
-    return _per_row(timed(lambda: fit.train_epoch(data)), data)
+    return _per_row(timed(lambda: fit.train_epoch(data)), data.rows["label"].count())
 
 
 def _bare_epochs(data: Dataset) -> Measure:
@@ -124,26 +91,18 @@ def _bare_epochs(data: Dataset) -> Measure:
             torch.nn.functional.binary_cross_entropy_with_logits(logit, label, real).backward()
             optimizer.step()
 
-    return _per_row(timed(epoch), data)
+    return _per_row(timed(epoch), data.rows["label"].count())
 
 
 def _qlib_epochs(data: Dataset, scratch: Path) -> Measure:
     rows = data.labelled.sample(QLIB_ROWS).rows
     features = pl.DataFrame(Scaling.of(data).apply(data.features[rows["position"].to_numpy()]))
     keys = rows.select(datetime=month_end(pl.col("month")).cast(pl.Datetime), instrument="company_id")
-    pl.concat([keys, features, rows.select("percentile")], how="horizontal").write_parquet(
-        scratch / "qlib.parquet"
-    )
-    output = command(PEER_PYTHON, "-c", _QLIB, scratch / "qlib.parquet").output
-    return Measure(json.loads(output.splitlines()[-1]), UNIT).times(1e6)
+    file = scratch / "qlib.parquet"
+    keys.hstack(features).with_columns(rows["percentile"]).write_parquet(file)
+    epochs = timed_by_peer("pyqlib", file)
+    return _per_row(epochs, epochs.answer)
 
 
-def _per_row(seconds: Measure, data: Dataset) -> Measure:
-    return Measure(seconds.values, UNIT, seconds.peak).times(1e6 / data.rows["label"].count())
-
-
-if __name__ == "__main__":
-    print(HEADER)
-    with tempfile.TemporaryDirectory() as folder:
-        for name in ("training", "tensors"):
-            report(f"training:{name}", Path(folder))
+def _per_row(seconds: Measure, rows: int) -> Measure:
+    return Measure(seconds.values, UNIT, seconds.peak).times(1e6 / rows)
