@@ -19,7 +19,7 @@ _FIRST_RANKING = "2024-06"  # the market runs six months longer, which gives the
 
 
 def demo(workspace: WorkspaceLike = None) -> "pd.DataFrame":
-    """Simulate, ingest, materialize, train, score and run monthly. The ranking's `attrs` name the `workspace`.
+    """From a simulation to a monthly run. The ranking's `attrs` name the `workspace`.
 
     If the workspace holds data of your own, the demo runs in its `demo` folder.
     """
