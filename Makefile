@@ -26,13 +26,13 @@ monthly: install
 	@$(STEELYARD) monthly $(if $(DATA),"$(DATA)") $(if $(SOURCE),--source "$(SOURCE)")
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4
 
 test-real: install
-	$(BIN)/pytest -m real_data
+	$(BIN)/pytest -n auto --maxprocesses 4 -m real_data
 
 test-kills: install
-	STEELYARD_TEST_INTERRUPTIONS=60 $(BIN)/pytest -s tests/pipeline/test_interruptions.py
+	STEELYARD_TEST_INTERRUPTIONS=60 $(BIN)/pytest -n auto --maxprocesses 4 -rP --show-capture=stdout tests/pipeline/test_interruptions.py
 
 bench: install .venv-peers/installed
 	$(BIN)/python -m benchmarks $(NAMES)

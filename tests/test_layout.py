@@ -1,6 +1,7 @@
 """The folders form layers, and light commands stay light."""
 
 import ast
+import os
 import subprocess
 import sys
 import tomllib
@@ -38,11 +39,13 @@ def test_every_package_goes_into_the_wheel():
     assert set(listed) == {".".join(["steelyard", *folder.parts]) for folder in folders}
 
 
-def test_score_and_status_import_no_heavy_library(trained):
+def test_scoring_and_lookups_import_no_heavy_library(trained):
+    heavy = {"torch", "great_expectations", "feast", "optuna", "sklearn", "fastapi", "redis"}
     program = (
-        "import sys; from steelyard.pipeline import cli, score, status;"
-        "score(workspace=sys.argv[1]); status(sys.argv[1]);"
-        "print({'torch', 'great_expectations', 'feast', 'optuna', 'sklearn'} & set(sys.modules))"
+        "import sys; from steelyard.pipeline import cli, explain, score, status;"
+        "from steelyard.serving import Client; top = score().company_id[0]; status(); Client().features();"
+        f"assert explain(top).drivers[0].trail; print({heavy} & set(sys.modules))"
     )
-    done = subprocess.run([sys.executable, "-c", program, trained.root], capture_output=True, text=True)
+    environment = os.environ | {"STEELYARD_WORKSPACE": str(trained.root)}
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=environment)
     assert done.stdout == "set()\n", done.stderr

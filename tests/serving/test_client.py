@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,13 +108,3 @@ def test_mistakes_are_named(served, tmp_path):
     ]:
         with pytest.raises(SteelyardError, match=message):
             call()
-
-
-def test_the_client_and_explain_import_no_heavy_library(served):
-    program = (
-        "import sys; from steelyard.pipeline import cli; from steelyard.serving import Client;"
-        "client = Client(sys.argv[1]); assert client.explain('PLN').drivers[0].trail; client.features();"
-        "print({'torch', 'great_expectations', 'feast', 'fastapi', 'redis'} & set(sys.modules))"
-    )
-    done = subprocess.run([sys.executable, "-c", program, served.root], capture_output=True, text=True)
-    assert done.stdout == "set()\n", done.stderr
