@@ -50,9 +50,14 @@ def signal(companies: int = 2500, months: int = 336, seed: int = 0) -> Figures:
     return figures
 
 
-def no_signal(companies: int = 1000, months: int = 240, seed: int = 0) -> Figures:
-    with published(simulate_market(companies, months, seed, signal=False).tables) as (workspace, data):
-        return _estimated("rank IC", monthly_ic(tested(workspace, data), MAIN)["rank_ic"])
+def no_signal(companies: int = 1000, months: int = 240, markets: int = 8) -> Figures:
+    """Several markets, since any one of them strays beyond two standard errors now and then."""
+    figures: Figures = {}
+    for seed in range(markets):
+        with published(simulate_market(companies, months, seed, signal=False).tables) as (workspace, data):
+            ics = monthly_ic(tested(workspace, data), MAIN)["rank_ic"]
+        figures |= _estimated(f"rank IC, market {seed}", ics)
+    return figures
 
 
 def shuffled(companies: int = 1000, months: int = 240, seed: int = 0) -> Figures:

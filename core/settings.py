@@ -38,7 +38,7 @@ class FeatureSettings(Section):
 
 class ModelSettings(Section):
     horizon_months: int = Field(12, ge=1, le=120, description="How far ahead the label looks")
-    trials: int = Field(20, ge=0, description="Optuna trials; 0 uses the default hyperparameters")
+    trials: int = Field(12, ge=0, description="Optuna trials; 0 uses the default hyperparameters")
     max_epochs: int = Field(30, ge=1, description="The longest that one fit may run")
     patience: int = Field(6, ge=1, description="Stop after this many epochs without a better validation IC")
     ensemble_size: int = Field(8, ge=1, le=50, description="Networks averaged, each from its own seed")

@@ -2,6 +2,7 @@
 
 import warnings
 
+import ibis
 import numpy as np
 import polars as pl
 from feast import FeatureStore
@@ -19,13 +20,15 @@ def historical_features(workspace: Workspace, entities: pl.DataFrame, names: lis
     keys = entities.select("company_id", "month", "event_timestamp").with_row_index("position")
     values = np.full((keys.height, len(names)), np.nan, np.float32)
     with warnings.catch_warnings(action="ignore"):
+        if (engine := ibis.get_backend()).name == "duckdb":  # Feast's, which draws a bar on standard output
+            engine.raw_sql("SET enable_progress_bar = false")
         store = FeatureStore(repo_path=str(workspace.root))
         service = store.get_feature_service(SERVICE)
         for part in keys.iter_slices(_VALUES_AT_ONCE // len(names)):
-            found = pl.DataFrame(store.get_historical_features(part.to_pandas(), service).to_arrow())
-            for rows in found.iter_slices(16_384):  # Feast returns rows in any order
-                block = rows.select(pl.col(names).cast(pl.Float32)).to_numpy(order="c")
-                values[rows["position"].to_numpy()] = block
+            found = store.get_historical_features(part.to_pandas(), service).to_arrow()
+            for batch in found.to_batches(max_chunksize=16_384):  # Feast returns rows in any order
+                rows = pl.DataFrame(batch.select(names)).cast(pl.Float32)
+                values[batch["position"].to_numpy()] = rows.to_numpy(order="c")
     if np.isnan(values.sum()):
         raise SteelyardError(f"Feast's offline store lacks some of the published features. {REBUILD}")
     return values
