@@ -39,7 +39,7 @@ bench: install .venv-peers/installed
 
 .venv-peers/installed: benchmarks/peers/requirements.txt constraints.txt
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --requirement $<
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $< $$(grep ^torch== constraints.txt)
 	@touch $@
 
 # mypy finds the folders under their installed names through a link called steelyard.

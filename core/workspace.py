@@ -61,6 +61,7 @@ class Workspace:
         self.releases = self.root / "releases"
         self.models = self.root / "models"
         self.searches = self.root / "searches"
+        self.backtests = self.root / "backtests"
         self.scores = self.root / "scores"
         self.reports = self.root / "reports"
         self.online_store = self.root / "online.db"

@@ -70,7 +70,7 @@ def backtest(
             with step("Reading features through Feast"):
                 data = load_dataset(workspace, release)
             years = years_to_test(data, horizon, first_year)
-            walk = walk_forward(pool, data, years, settings, workspace.root / "backtests", workspace.searches)
+            walk = walk_forward(pool, data, years, settings, workspace.backtests, workspace.searches)
 
         with step("Writing the report"):
             trading = Trading(top or usual_top(walk.scores), cost_bps)
