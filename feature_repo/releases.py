@@ -44,6 +44,10 @@ class ReleaseRecord(BaseModel):
     def feature_names(self) -> list[str]:
         return [name for view in self.views.values() for name in view]
 
+    def has_horizon_of(self, settings: dict[str, Any]) -> bool:
+        """Whether its labels look as far ahead as a model with these settings does."""
+        return self.settings["model"]["horizon_months"] == settings["model"]["horizon_months"]
+
     def months_of(self, year: int) -> dict[str, str]:
         return {month: mark for month, mark in self.months.items() if month.startswith(f"{year}-")}
 

@@ -90,8 +90,9 @@ def _model(workspace: Workspace, found: Status) -> None:
 def _record(workspace: Workspace, found: Status) -> None:
     records = score_records(workspace)
     found.rankings = len(records)
-    first = {record.month: record for record in reversed(records)}
-    outcomes = _outcomes(open_release(workspace), list(first))
+    release = open_release(workspace)
+    first = {one.month: one for one in reversed(records) if release.record.has_horizon_of(one.settings)}
+    outcomes = _outcomes(release, list(first))
     grades = []
     for month, record in sorted(first.items()):
         rows = recorded_scores(workspace, record).join(outcomes, on=["company_id", "month"])

@@ -73,6 +73,8 @@ def _why_unfit(manifest: Manifest, release: ReleaseRecord) -> str | None:
         return (
             f"its features differ from the store's ({_difference(manifest.features, release.feature_names)})"
         )
+    if not release.has_horizon_of(manifest.settings):
+        return "it was trained with another model.horizon_months than the published labels have"
     if manifest.simulated != release.simulated:
         return f"it was trained on {'simulated' if manifest.simulated else 'real'} data, unlike the store's"
     if manifest.trained_as_of > release.month:

@@ -130,6 +130,12 @@ def test_past_rankings_are_graded_and_models_compared_on_unseen_months(trained):
     assert comparison.unseen_months == ["2023-09", "2023-10", "2023-11", "2023-12"]
     assert list(comparison.results.model) == [earlier, later]
 
+    trained.settings_file.write_text(QUICK_SETTINGS + "horizon_months = 6\n")
+    pipeline.materialize(workspace=trained)
+    assert pipeline.status(trained).grades is None  # six months' outcomes cannot grade twelve months' odds
+    with pytest.raises(SteelyardError, match=r"another model\.horizon_months"):
+        pipeline.score(workspace=trained)
+
 
 def test_training_refuses_labels_built_under_other_settings(trained):
     trained.settings_file.write_text(QUICK_SETTINGS + "horizon_months = 6\n")
