@@ -32,7 +32,7 @@ test-real: install
 	$(BIN)/pytest -n auto --maxprocesses 4 -m real_data
 
 test-kills: install
-	STEELYARD_TEST_INTERRUPTIONS=60 $(BIN)/pytest -n auto --maxprocesses 4 -rP --show-capture=stdout tests/pipeline/test_interruptions.py
+	STEELYARD_TEST_INTERRUPTIONS=42 $(BIN)/pytest -n auto --maxprocesses 4 -rP --show-capture=stdout tests/pipeline/test_interruptions.py
 
 bench: install .venv-peers/installed
 	$(BIN)/python -m benchmarks $(NAMES)

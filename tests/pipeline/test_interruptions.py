@@ -1,6 +1,6 @@
 """Whenever a run is stopped, the last good state serves, and the next run finishes the job.
 
-STEELYARD_TEST_INTERRUPTIONS sets how many times each job is stopped on each store; `make test-kills` uses 60.
+STEELYARD_TEST_INTERRUPTIONS sets how many times each job is stopped on each store; `make test-kills` uses 42.
 """
 
 import os
