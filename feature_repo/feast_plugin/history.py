@@ -18,6 +18,7 @@ _VALUES_AT_ONCE = 88_000_000  # bounds the memory of DuckDB's join
 def historical_features(workspace: Workspace, entities: pl.DataFrame, names: list[str]) -> np.ndarray:
     """One row of float32 for each row of `entities` (company_id, month, event_timestamp)."""
     keys = entities.select("company_id", "month", "event_timestamp").with_row_index("position")
+    keys = keys.sort("event_timestamp")  # so that DuckDB skips the years that a part does not ask for
     values = np.full((keys.height, len(names)), np.nan, np.float32)
     with warnings.catch_warnings(action="ignore"):
         if (engine := ibis.get_backend()).name == "duckdb":  # Feast's, which draws a bar on standard output
