@@ -1,6 +1,6 @@
 """The evidence on which the default model was chosen, in runs that can be repeated.
 
-python -m benchmarks.evidence [signal] [no_signal] [shuffled] [FOLDER OF REAL TABLES]
+python -m benchmarks.evidence [signal] [no_signal] [errors] [shuffled] [FOLDER OF REAL TABLES]
 """
 
 import sys
@@ -9,14 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import polars as pl
 
 from steelyard import pipeline
 from steelyard.core.months import month_number, parse_month
-from steelyard.core.settings import ModelSettings
+from steelyard.core.settings import ModelSettings, Settings
+from steelyard.core.tables import LAYOUTS, empty_tables
 from steelyard.core.workspace import Workspace
+from steelyard.feature_repo.catalogue import MEASURED
+from steelyard.feature_repo.views import build_features
 from steelyard.ingest.simulation import simulate_market
+from steelyard.ingest.simulation.world import LAST_MONTH
+from steelyard.panel.build import build_panel
 from steelyard.pipeline.modelling import current_release
 from steelyard.training.backtest.baselines import learned_score
 from steelyard.training.backtest.names import LEARNED, MAIN
@@ -50,7 +56,7 @@ def signal(companies: int = 2500, months: int = 336, seed: int = 0) -> Figures:
     return figures
 
 
-def no_signal(companies: int = 1000, months: int = 240, markets: int = 8) -> Figures:
+def no_signal(companies: int = 1000, months: int = 240, markets: int = 24) -> Figures:
     """Several markets, since any one of them strays beyond two standard errors now and then."""
     figures: Figures = {}
     for seed in range(markets):
@@ -58,6 +64,25 @@ def no_signal(companies: int = 1000, months: int = 240, markets: int = 8) -> Fig
             ics = monthly_ic(tested(workspace, data), MAIN)["rank_ic"]
         figures |= _estimated(f"rank IC, market {seed}", ics)
     return figures
+
+
+def errors(companies: int = 1000, months: int = 240, markets: int = 100) -> Figures:
+    """Whether the standard errors are the right size: each feature as a score, where none has a signal."""
+    found = []
+    for seed in range(markets):
+        tables = empty_tables() | simulate_market(companies, months, seed, signal=False).tables
+        tables = {name: table.sort(LAYOUTS[name].key) for name, table in tables.items()}
+        panel = build_panel(tables, Settings(), LAST_MONTH)
+        outcomes = panel.rows.filter("in_universe")["forward_return"]
+        rows = build_features(tables, panel, Settings())[1].with_columns(outcomes)
+        rows = rows.filter(pl.col("month") >= FITTED_AT).drop_nulls()
+        found += [
+            estimate(monthly_ic(rows, one.name)["rank_ic"], SETTINGS.horizon_months) for one in MEASURED
+        ]
+    return {
+        "95% intervals that leave out zero": fmean(not one.low < 0 < one.high for one in found),
+        "rank ICs beyond two standard errors": fmean(abs(one.mean) > 2 * one.error for one in found),
+    }
 
 
 def shuffled(companies: int = 1000, months: int = 240, seed: int = 0) -> Figures:
@@ -114,7 +139,7 @@ def _estimated(name: str, monthly: pl.Series) -> Figures:
 
 
 if __name__ == "__main__":
-    simulated = {run.__name__: run for run in (signal, no_signal, shuffled)}
+    simulated = {run.__name__: run for run in (signal, no_signal, errors, shuffled)}
     for wanted in sys.argv[1:] or simulated:
         results = simulated[wanted]() if wanted in simulated else validation_years(Path(wanted))
         print(f"{wanted} (SIMULATED DATA)" if wanted in simulated else "validation years")
