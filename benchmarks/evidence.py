@@ -16,7 +16,6 @@ import polars as pl
 from steelyard import pipeline
 from steelyard.core.months import month_number, parse_month
 from steelyard.core.settings import ModelSettings, Settings
-from steelyard.core.tables import LAYOUTS, empty_tables
 from steelyard.core.workspace import Workspace
 from steelyard.feature_repo.catalogue import MEASURED
 from steelyard.feature_repo.views import build_features
@@ -70,8 +69,7 @@ def errors(companies: int = 1000, months: int = 240, markets: int = 100) -> Figu
     """Whether the standard errors are the right size: each feature as a score, where none has a signal."""
     found = []
     for seed in range(markets):
-        tables = empty_tables() | simulate_market(companies, months, seed, signal=False).tables
-        tables = {name: table.sort(LAYOUTS[name].key) for name, table in tables.items()}
+        tables = simulate_market(companies, months, seed, signal=False).tables
         panel = build_panel(tables, Settings(), LAST_MONTH)
         outcomes = panel.rows.filter("in_universe")["forward_return"]
         rows = build_features(tables, panel, Settings())[1].with_columns(outcomes)
