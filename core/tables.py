@@ -47,10 +47,15 @@ class Layout:
     required: tuple[str, ...]
     optional_table: bool = False
     open_ended: bool = False  # whether users may add columns of their own
+    dates: tuple[str, ...] = ()  # if any, it is stored in a file for each year of the latest of them
 
     @property
     def never_blank(self) -> tuple[str, ...]:
         return tuple(column for column in self.required if column in self.key)
+
+    @property
+    def year(self) -> pl.Expr:
+        return pl.max_horizontal(self.dates).dt.year()
 
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.columns)
@@ -69,6 +74,7 @@ STATEMENTS = Layout(
     | dict.fromkeys(("shares_outstanding", *ITEMS), pl.Float64),
     key=("company_id", "period_end", "period_months", "filed"),
     required=("company_id", "period_end"),
+    dates=("period_end", "filed"),
 )
 PRICES = Layout(
     "prices",
@@ -78,6 +84,7 @@ PRICES = Layout(
     ),
     key=("company_id", "date"),
     required=("company_id", "date", "close"),
+    dates=("date",),
 )
 INDEX = Layout(
     "index",

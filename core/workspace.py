@@ -6,31 +6,25 @@ stops early therefore leaves the previous state whole.
 
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
-import polars as pl
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from .errors import SteelyardError
-from .files import (
-    file_fingerprint,
-    fingerprint,
-    parquet_bytes,
-    read_record,
-    write_bytes,
-    write_record,
-    write_text,
-)
+from .files import file_fingerprint, fingerprint, read_record, write_record, write_text
 from .settings import Settings, read_toml
-from .tables import LAYOUTS, Layout, Tables, empty_tables
+from .table_files import RESTORE, TableFiles
+from .tables import LAYOUTS, Layout, Tables
 
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "steelyard.toml"
-_RESTORE = "Restore it from a backup, or run `steelyard ingest` on your files in a new workspace."
+
+Answer = TypeVar("Answer")
 
 
 class _Format(BaseModel):
@@ -39,7 +33,7 @@ class _Format(BaseModel):
 
 class State(_Format):
     format: int = FORMAT_VERSION
-    tables: dict[str, str] = {}  # table name -> fingerprint of its file
+    tables: dict[str, str] = {}  # such as "index" or "prices-2024" -> fingerprint of its file
     release: str | None = None
     built_from: str | None = None  # the `data_fingerprint` that the release was last built from
     published_through: str | None = None  # the latest month ever published
@@ -72,7 +66,7 @@ class Workspace:
 
         if self.root.is_file():
             raise SteelyardError(f"The workspace {self.root} is a file. Name a folder.")
-        if self._state.exists() and read_record(self._state, _Format, _RESTORE).format > FORMAT_VERSION:
+        if self._state.exists() and read_record(self._state, _Format, RESTORE).format > FORMAT_VERSION:
             raise SteelyardError(f"{self.root} was written by a newer Steelyard. Upgrade to open it.")
         if not self.settings_file.exists():
             write_text(self.settings_file, Settings().to_toml())
@@ -82,7 +76,7 @@ class Workspace:
     def state(self) -> State:
         if not self._state.exists() and not any(self._tables.glob("*.parquet")):
             return State()
-        return read_record(self._state, State, _RESTORE)
+        return read_record(self._state, State, RESTORE)
 
     def update_state(self, **changes: object) -> None:
         write_record(self._state, self.state.model_copy(update=changes))
@@ -104,62 +98,46 @@ class Workspace:
         finally:
             lock.release()
 
-    def read_tables(self, layouts: dict[str, Layout] = LAYOUTS) -> Tables:
-        """Every plain table, or those of other layouts; one that was never ingested is empty."""
-        return empty_tables(layouts) | {
-            name: pl.read_parquet(content) for name, content in self.table_files(layouts).items()
-        }
+    @property
+    def table_files(self) -> TableFiles:
+        return TableFiles(self._tables, self.state.tables)
+
+    def from_tables(self, ask: Callable[[TableFiles], Answer]) -> Answer:
+        """Answer from one version of the tables. If an ingest replaces it meanwhile, ask again."""
+        while True:
+            files = self.table_files
+            try:
+                return ask(files)
+            except (SteelyardError, FileNotFoundError):
+                if self.table_files == files:
+                    raise
+
+    def read_tables(self, layouts: dict[str, Layout] = LAYOUTS, first_year: int = 0) -> Tables:
+        """Every plain table, or those of other layouts; one that was never ingested is empty.
+
+        `first_year` leaves out the earlier files of the tables that are stored by year.
+        """
+        return self.from_tables(
+            lambda files: {name: files.read(layout, first_year) for name, layout in layouts.items()}
+        )
 
     def company_tables(self, company_id: str) -> Tables:
         """As `read_tables`, with one company's rows alone."""
-        tables = empty_tables()
-        for name, mark in self.state.tables.items():
-            if name in tables:
-                if file_fingerprint(path := self._table_file(name, mark)) != mark:
-                    raise SteelyardError(f"{path} is missing or damaged. {_RESTORE}")
-                own = pl.col("company_id") == company_id if "company_id" in tables[name] else True
-                tables[name] = pl.scan_parquet(path, glob=False).filter(own).collect()
-        return tables
+        return self.from_tables(
+            lambda files: {
+                name: files.read(layout, company_id=company_id) for name, layout in LAYOUTS.items()
+            }
+        )
+
+    def write_tables(self, tables: Tables, first_year: int = 0) -> None:
+        """Replace what `read_tables` gives for that year."""
+        self.update_state()  # so that tables without a state always mean a lost state
+        self.update_state(tables=self.table_files.with_tables(tables, first_year).marks)
+        self.table_files.prune()
 
     def data_fingerprint(self) -> str:
         """Of the stored tables and the corrections to them."""
         return fingerprint(str(sorted(self.state.tables.items())), file_fingerprint(self.corrections))
-
-    def table_files(self, layouts: dict[str, Layout] = LAYOUTS) -> dict[str, bytes]:
-        """The stored tables' files, checked for damage."""
-        while True:
-            marks = self.state.tables
-            try:
-                return {name: self._table_content(name, marks[name]) for name in marks if name in layouts}
-            except SteelyardError:
-                if self.state.tables == marks:  # else an ingest has replaced them meanwhile
-                    raise
-
-    def write_tables(self, tables: Tables) -> None:
-        self.update_state()  # so that tables without a state always mean a lost state
-        marks = dict(self.state.tables)
-        for name, table in tables.items():
-            content = parquet_bytes(table.rechunk())
-            if (mark := fingerprint(content)) != marks.get(name):
-                write_bytes(self._table_file(name, mark), content)
-                marks[name] = mark
-        self.update_state(tables=marks)
-        current = {self._table_file(name, mark) for name, mark in marks.items()}
-        for name in marks:
-            for replaced in set(self._tables.glob(f"*{name}-{'?' * 16}.parquet*")) - current:
-                replaced.unlink()
-
-    def _table_content(self, name: str, mark: str) -> bytes:
-        path = self._table_file(name, mark)
-        try:
-            if fingerprint(content := path.read_bytes()) == mark:
-                return content
-        except FileNotFoundError:
-            pass
-        raise SteelyardError(f"{path} is missing or damaged. {_RESTORE}")
-
-    def _table_file(self, name: str, mark: str) -> Path:
-        return self._tables / f"{name}-{mark}.parquet"
 
 
 WorkspaceLike = Workspace | Path | str | None

@@ -12,14 +12,8 @@ from .read import last_filled, stack
 _ATTRIBUTES = [name for name in COMPANIES.columns if name not in COMPANIES.key]
 
 
-def merge_tables(
-    stored: Tables, new: Tables, first_unpublished_day: date | None, typed_ids: bool = True
-) -> Tables:
-    """The tables in `new`, merged into their stored versions. A blank never erases a stored value.
-
-    Ids that are not `typed_ids` come from a vendor's own scheme, where a gvkey may look like a CIK.
-    """
-    _check_ids(stored, new, typed_ids)
+def merge_tables(stored: Tables, new: Tables, first_unpublished_day: date | None) -> Tables:
+    """The tables in `new`, merged into their stored versions. A blank never erases a stored value."""
     merged = {}
     for name, rows in new.items():
         old = stored[name]
@@ -56,7 +50,8 @@ def _date_changes(
     return pl.concat([new.filter(~is_snapshot), changes.select(new.columns)])
 
 
-def _check_ids(stored: Tables, new: Tables, typed_ids: bool) -> None:
+def check_ids(stored: Tables, new: Tables, typed_ids: bool) -> None:
+    """Ids that are not `typed_ids` come from a vendor's own scheme, where a gvkey may look like a CIK."""
     ids = pl.concat([company_ids(stored), company_ids(new)]).unique().sort()
     if ids.str.starts_with(SIMULATED_PREFIX).n_unique() > 1:
         raise SteelyardError(

@@ -17,9 +17,13 @@ _DAY, _CLOSE, _SPLIT = pl.col("date"), pl.col("close"), pl.col("split_ratio")
 
 def merge_prices(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """Both must be sorted by key."""
-    if old.is_empty() or new.is_empty() or not new.select(_DAY.min() <= old["date"].max()).item():
+    if comes_after(old, new):
         return last_filled(stack([old, new]), PRICES.key)
     return _with_splits_placed(last_filled(stack([_fitted(old, new), _fitted(new, old)]), PRICES.key))
+
+
+def comes_after(old: pl.DataFrame, new: pl.DataFrame) -> bool:
+    return old.is_empty() or new.is_empty() or new.select(_DAY.min() > old["date"].max()).item()
 
 
 def _fitted(prices: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:

@@ -42,8 +42,8 @@ def status(workspace: WorkspaceLike = None) -> Status:
     """Damage does not raise: it is listed in `problems`, each with its remedy."""
     workspace = Workspace(workspace)
     state = workspace.state
-    found = Status(workspace.root, sorted(state.tables), state.release, state.model)
-    parts: list[Callable[[Workspace, Status], object]] = [lambda workspace, _: workspace.table_files()]
+    found = Status(workspace.root, workspace.table_files.names, state.release, state.model)
+    parts: list[Callable[[Workspace, Status], object]] = [_tables]
     if state.release:
         parts += [_offline, _online, _record]
     if state.model:
@@ -55,6 +55,10 @@ def status(workspace: WorkspaceLike = None) -> Status:
             if str(error) not in found.problems:
                 found.problems.append(str(error))
     return found
+
+
+def _tables(workspace: Workspace, found: Status) -> None:
+    workspace.from_tables(lambda files: [files.paths(name) for name in files.names])
 
 
 def _offline(workspace: Workspace, found: Status) -> None:

@@ -6,7 +6,7 @@ import polars as pl
 
 from ...core.progress import note
 from ...core.tables import LAYOUTS, PRICES, STATEMENTS, Tables
-from ..merge import merge_tables
+from ..merge import check_ids, merge_tables
 from ..read import last_filled
 from .derive import QUOTED_AS, with_derived, without_derived
 from .layouts import LINKS, SYMBOL
@@ -26,7 +26,8 @@ def absorb(stored: Tables, new: Tables, first_unpublished_day: date | None, type
     if BY_TICKER in own["statements"]:
         own["statements"] = changed["statements"] = _rekeyed(own["statements"], permatickers)
     plain = {name: _rekeyed(rows, permatickers) for name, rows in new.items() if name in LAYOUTS}
-    changed |= merge_tables(own, plain, first_unpublished_day, typed_ids)
+    check_ids(own, plain, typed_ids)
+    changed |= merge_tables(own, plain, first_unpublished_day)
 
     arriving = [quotes.clear()]
     if "links" in new:

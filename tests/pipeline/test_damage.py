@@ -79,7 +79,7 @@ def test_a_damaged_model_is_named_and_rebuilt(trained, name, damage):
     assert pipeline.score(workspace=trained).equals(ranking)
 
 
-@pytest.mark.parametrize("pattern", ["tables/prices-*", "scores/*/scores.parquet", "state.json"])
+@pytest.mark.parametrize("pattern", ["tables/prices-2020-*", "scores/*/scores.parquet", "state.json"])
 @pytest.mark.parametrize("damage", [truncate, remove])
 def test_what_cannot_be_rebuilt_is_named_and_left_alone(trained, cli, pattern, damage):
     (path,) = trained.root.glob(pattern)
