@@ -9,9 +9,9 @@ from benchmarks.harness import Result, agree, timed
 from benchmarks.markets import FULL, SMALL
 from steelyard.core.workspace import Workspace
 from steelyard.feature_repo.views import build_features
-from steelyard.panel.build import known_by
+from steelyard.panel.build import build_panel, known_by
 from steelyard.panel.corrections import Corrections
-from steelyard.pipeline.building import panel_as_of
+from steelyard.pipeline.building import month_to_build
 from steelyard.validation.engine import run_suites
 from steelyard.validation.gate import Candidate
 from steelyard.validation.rows import witnesses
@@ -35,7 +35,7 @@ def validation(scratch: Path) -> Iterator[Result]:
 
 def _faulty_candidate(workspace: Workspace) -> Candidate:
     tables = workspace.read_tables()
-    panel = panel_as_of(workspace, tables, None)
+    panel = build_panel(tables, workspace.settings, month_to_build(tables, None))
     views, features = build_features(tables, panel, workspace.settings)
     features = features.with_columns(
         features[name].scatter(features.height // part, value)

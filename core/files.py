@@ -39,15 +39,14 @@ def write_bytes(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
-def link(source: Path, path: Path) -> bool:
-    """Give a file a second name, unless the file system cannot."""
+def share(source: Path, path: Path) -> None:
+    """Give a file a second name, or a copy where the file system cannot."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         path.hardlink_to(source)
     except OSError:
-        return False
-    return True
+        write_bytes(path, source.read_bytes())
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,6 +1,6 @@
 """The files of a workspace's tables. Long tables have one for each year, so a new month rewrites little."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,13 @@ class TableFiles:
     def before(self, year: int) -> dict[str, str]:
         """The marks of the parts that hold an earlier year."""
         return {part: mark for part, mark in self.marks.items() if "-" in part and int(part[-4:]) < year}
+
+    def not_from(self, year: int, names: Collection[str]) -> dict[str, str]:
+        """The marks of these tables' parts, but for those of this year and later ones."""
+        later = {part for part in self.marks if "-" in part} - self.before(year).keys()
+        return {
+            part: mark for part, mark in self.marks.items() if _table_of(part) in names and part not in later
+        }
 
     def paths(self, name: str, first_year: int = 0) -> list[Path]:
         """A table's files, once they are known to be as they were written."""

@@ -61,6 +61,8 @@ class Workspace:
         self.online_store = self.root / "online.db"
         self.registry = self.root / "registry.db"
         self.corrections = self.root / "corrections.toml"
+        self.expectations = self.root / "expectations.toml"
+        self.checkpoint = self.root / "checkpoint"
         self._tables = self.root / "tables"
         self._state = self.root / "state.json"
 

@@ -3,9 +3,11 @@
 import polars as pl
 
 from ..core.tables import Tables
+from ..panel.memory import NO_MEMORY, Memory
 from ..panel.prices import price_history
 from ..panel.sectors import SECTORS, sectors_of
 from ..panel.set_aside import SetAside
+from ..panel.trailing import trailing_deviation, trailing_sum
 from .catalogue import Feature, percentile
 from .optional import Category, OptionalView
 
@@ -27,9 +29,10 @@ _NUMBERS = (
 )
 
 
-def extended_view(tables: Tables, panel: pl.DataFrame) -> OptionalView:
+def extended_view(tables: Tables, panel: pl.DataFrame, memory: Memory = NO_MEMORY) -> OptionalView:
     ids = pl.col("company_id").cast(panel["company_id"].dtype, strict=False)
-    from_prices = _from_prices(price_history(tables["prices"].with_columns(ids), SetAside()))
+    prices = memory.joined("prices", tables["prices"].with_columns(ids))
+    from_prices = _from_prices(price_history(prices, SetAside()))
     inputs = panel.join(from_prices, on=["company_id", "month"], how="left", maintain_order="left")
     return OptionalView(
         "extended",
@@ -82,23 +85,13 @@ def _from_prices(history: pl.DataFrame) -> pl.DataFrame:
     )
     dividends = pl.when(payout.abs() <= MAX_PAYOUT).then(payout * pl.col("close"))
     has_return = monthly.is_not_null()
-    return months.select(
+    by_day = trailing_deviation(pl.col("days"), daily, pl.col("daily_squares"), 3, MIN_DAILY_RETURNS)
+    by_month = trailing_deviation(has_return, monthly, monthly**2, 12, MIN_MONTHLY_RETURNS)
+    has_year = trailing_sum(payout.is_not_null(), 12) == 12
+    yearly = months.lazy().select(
         "company_id",
         "month",
-        yearly_volatility=pl.coalesce(
-            _deviation(pl.col("days"), daily, pl.col("daily_squares"), 3, MIN_DAILY_RETURNS) * 252**0.5,
-            _deviation(has_return, monthly, monthly**2, 12, MIN_MONTHLY_RETURNS) * 12**0.5,
-        ),
-        yearly_dividends=pl.when(_total(payout.is_not_null(), 12) == 12).then(_total(dividends, 12).clip(0)),
+        yearly_volatility=pl.coalesce(by_day * 252**0.5, by_month * 12**0.5),
+        yearly_dividends=pl.when(has_year).then(trailing_sum(dividends, 12).clip(0)),
     )
-
-
-def _total(value: pl.Expr, months: int) -> pl.Expr:
-    """The company's sum over this many calendar months, the row's own included."""
-    return value.cast(pl.Float64).fill_null(0).rolling_sum_by("month", f"{months}i").over("company_id")
-
-
-def _deviation(count: pl.Expr, total: pl.Expr, squares: pl.Expr, months: int, least: int) -> pl.Expr:
-    """The sample standard deviation over some months, from each month's count, sum and sum of squares."""
-    count, total, squares = (_total(value, months) for value in (count, total, squares))
-    return pl.when(count >= least).then(((squares - total**2 / count) / (count - 1)).clip(0).sqrt())
+    return yearly.collect(engine="in-memory")

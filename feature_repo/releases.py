@@ -13,8 +13,8 @@ from ..core.errors import SteelyardError
 from ..core.files import (
     file_fingerprint,
     fingerprint,
-    link,
     read_record,
+    share,
     slice_fingerprints,
     write_record,
     write_table,
@@ -22,10 +22,11 @@ from ..core.files import (
 from ..core.months import format_month, month_end, month_number, month_text, parse_month
 from ..core.tables import is_simulated
 from ..core.workspace import Workspace
+from ..panel.labels import OUTCOMES
 from .catalogue import View
 
 REBUILD = "Run `steelyard materialize` to rebuild it."
-FEATURE_FILES = "features-*.parquet"  # the year goes in the gap
+FEATURE_FILES = "features-*.parquet"
 _RECORD = "release.json"
 
 Schema = dict[str, dict[str, str]]  # view -> feature -> Float32 or Int8
@@ -37,6 +38,7 @@ class ReleaseRecord(BaseModel):
     simulated: bool
     views: Schema
     months: dict[str, str]  # month -> fingerprint of its feature rows
+    label_months: dict[str, str] = {}  # and of its label rows
     settings: dict[str, Any]
     files: dict[str, str] = {}  # name -> fingerprint of the file
 
@@ -48,8 +50,14 @@ class ReleaseRecord(BaseModel):
         """Whether its labels look as far ahead as a model with these settings does."""
         return self.settings["model"]["horizon_months"] == settings["model"]["horizon_months"]
 
-    def months_of(self, year: int) -> dict[str, str]:
-        return {month: mark for month, mark in self.months.items() if month.startswith(f"{year}-")}
+    def marks(self, table: str) -> dict[str, str]:
+        return {"features": self.months, "labels": self.label_months}[table]
+
+    def marks_before(self, table: str, month: int) -> dict[str, str]:
+        return {text: mark for text, mark in self.marks(table).items() if parse_month(text) < month}
+
+    def marks_in(self, table: str, year: str) -> dict[str, str]:
+        return {month: mark for month, mark in self.marks(table).items() if month.startswith(year)}
 
     def history_before(self, month: str) -> str:
         """A fingerprint of all feature rows of earlier months."""
@@ -60,18 +68,18 @@ class ReleaseRecord(BaseModel):
 
 
 @dataclass(frozen=True)
-class MonthlyFeatures:
-    """Features in the order of a release, by month and then company, with each month's fingerprint."""
+class Monthly:
+    """Features or labels in the order of a release, by month and then company."""
 
-    rows: pl.DataFrame
-    marks: dict[str, str]
+    rows: pl.DataFrame  # without the closed years, which the last release has
+    marks: dict[str, str]  # a fingerprint for every month
 
 
 @dataclass(frozen=True)
 class Release:
     """Its tables are `features` and `labels`, both by month and then company, and `companies`.
 
-    The features have a file for each year, so that the next release can share those that stay the same.
+    The first two have a file for each year, so that the next release can share those that stay the same.
     """
 
     folder: Path
@@ -90,7 +98,12 @@ class Release:
     def scan(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.paths(table), glob=False)
 
-    def same_months(self, features: MonthlyFeatures) -> list[int]:
+    def before(self, month: int) -> pl.LazyFrame | None:
+        """Its features of the years before this month's, if there are any."""
+        paths = [path for path in self.paths("features") if int(path.stem[-4:]) < month // 12]
+        return pl.scan_parquet(paths, glob=False) if paths else None
+
+    def same_months(self, features: Monthly) -> list[int]:
         """The months in which it has exactly these features."""
         return [parse_month(month) for month, _ in self.record.months.items() & features.marks.items()]
 
@@ -102,11 +115,14 @@ class Release:
         return rows.select("company_id", month, *self.record.feature_names).collect()
 
 
-def by_month(features: pl.DataFrame) -> MonthlyFeatures:
-    rows = _in_month_order(features)
+def by_month(rows: pl.DataFrame, closed: dict[str, str]) -> Monthly:
+    """`closed` has the fingerprints of the months before the rows."""
+    rows = rows[rows.select(pl.arg_sort_by("month", maintain_order=True)).to_series()]
     lengths, months = rows["month"].rle().struct.unnest()
-    marks = slice_fingerprints(rows, lengths.to_list())
-    return MonthlyFeatures(rows, dict(zip(map(format_month, months), marks, strict=True)))
+    # Whole numbers are hashed as floats only if there is a blank among them, which must not matter.
+    alike = rows.with_columns(pl.selectors.by_name(*OUTCOMES, require_all=False).cast(pl.Float64))
+    marks = slice_fingerprints(alike, lengths.to_list())
+    return Monthly(rows, closed | dict(zip(map(format_month, months), marks, strict=True)))
 
 
 def schema_of(views: tuple[View, ...]) -> Schema:
@@ -134,39 +150,44 @@ def whole_release(workspace: Workspace, release_id: str | None = None) -> Releas
 def write_release(
     workspace: Workspace,
     views: tuple[View, ...],
-    features: MonthlyFeatures,
-    labels: pl.DataFrame,
+    features: Monthly,
+    labels: Monthly,
     companies: pl.DataFrame,
     previous: Release | None,
 ) -> Release:
-    """Store a release without publishing it. `labels` has the features' rows, by company."""
-    labels, months, settings = _in_month_order(labels), features.marks, workspace.settings.of_release()
+    """Store a release without publishing it."""
+    months, settings = features.marks, workspace.settings.of_release()
+    mark = fingerprint(*months.values(), *labels.marks.values(), companies, str(settings))
     record = ReleaseRecord(
-        id=f"{max(months)}-{fingerprint(*months.values(), labels, companies, str(settings))[:8]}",
+        id=f"{max(months)}-{mark[:8]}",
         month=max(months),
         simulated=is_simulated(companies["company_id"]),
         views=schema_of(views),
         months=months,
+        label_months=labels.marks,
         settings=settings,
     )
     if same := whole_release(workspace, record.id):
         return same
 
-    folder = workspace.releases / record.id
-    files = {"labels.parquet": _stamped(labels), "companies.parquet": companies}
-    shared, start = {}, 0
-    for length, year in (features.rows["month"] // 12).rle().struct.unnest().iter_rows():
-        name = FEATURE_FILES.replace("*", str(year))
-        unchanged = previous and previous.record.months_of(year) == record.months_of(year)
-        if previous and unchanged and link(previous.folder / name, folder / name):
-            shared[name] = previous.record.files[name]
-        else:
-            files[name] = _stamped(features.rows.slice(start, length))
-        start += length
-    for name, table in files.items():
-        write_table(folder / name, table)
-    written = {name: file_fingerprint(folder / name) for name in files}
-    record.files = dict(sorted((shared | written).items()))
+    folder, files = workspace.releases / record.id, {}
+
+    def write(name: str, rows: pl.DataFrame) -> None:
+        write_table(folder / name, rows)
+        files[name] = file_fingerprint(folder / name)
+
+    write("companies.parquet", companies)
+    for table, monthly in (("features", features), ("labels", labels)):
+        years = monthly.rows["month"] // 12
+        for year in sorted({month[:4] for month in monthly.marks}):
+            name = f"{table}-{year}.parquet"
+            if previous and previous.record.marks_in(table, year) == record.marks_in(table, year):
+                share(previous.folder / name, folder / name)
+                files[name] = previous.record.files[name]
+            else:
+                start, stop = years.search_sorted(pl.Series([int(year), int(year) + 1]), "left")
+                write(name, _stamped(monthly.rows[start:stop]))
+    record.files = dict(sorted(files.items()))
     write_record(folder / _RECORD, record)
     return Release(folder, record)
 
@@ -175,10 +196,6 @@ def prune_releases(workspace: Workspace, keep: set[str | None]) -> None:
     for folder in workspace.releases.glob(f"????-??-{'?' * 8}"):
         if folder.name not in keep:
             shutil.rmtree(folder)
-
-
-def _in_month_order(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows[rows.select(pl.arg_sort_by("month", maintain_order=True)).to_series()]
 
 
 def _stamped(rows: pl.DataFrame) -> pl.DataFrame:

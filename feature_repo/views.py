@@ -15,10 +15,10 @@ from .extras import extras_view
 
 
 def build_features(tables: Tables, panel: Panel, settings: Settings) -> tuple[tuple[View, ...], pl.DataFrame]:
-    """The views in use, and company_id, month and their features for each universe month."""
+    """The views in use, and company_id, month and their features for each open universe month."""
     optional = []
     if settings.extended:
-        optional.append(extended_view(known_by(tables, panel.last_month, settings), panel.rows))
+        optional.append(extended_view(known_by(tables, panel.last_month, settings), panel.rows, panel.memory))
     if settings.features.extras:
         known = known_by({"extras": tables["extras"]}, panel.last_month, settings)
         optional.append(extras_view(known["extras"], panel.rows, settings.data.stale_months))
@@ -28,6 +28,7 @@ def build_features(tables: Tables, panel: Panel, settings: Settings) -> tuple[tu
         raise SteelyardError(f"Two columns of the extras table both give the feature {name}. Rename one.")
 
     features = compute_features(panel.rows, settings.data.carry_months)
-    return views, features.hstack(
+    features = features.hstack(
         [column for view in optional for column in view.compute(settings.data.carry_months)]
     )
+    return views, panel.memory.open(features)

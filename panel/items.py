@@ -6,11 +6,13 @@ import polars as pl
 from ..core.tables import BALANCES, FLOWS, ITEMS, UNSIGNED_ITEMS
 from .flows import TrailingFlows
 from .lookup import as_of
+from .memory import NO_MEMORY, Memory, from_last
 from .periods import NONE, Periods
 from .set_aside import SetAside, vouched
 from .vintages import Vintages
 
 _OTHER_UNITS = 400.0  # times, in total assets
+_REACH_MONTHS = 42  # before a period: its year-earlier flows draw on 30, and period ends may drift
 
 
 def year_ago(item: str) -> str:
@@ -18,10 +20,15 @@ def year_ago(item: str) -> str:
 
 
 def known_items(
-    months: pl.DataFrame, statements: pl.DataFrame, stale_months: int, set_aside: SetAside
+    months: pl.DataFrame,
+    statements: pl.DataFrame,
+    stale_months: int,
+    set_aside: SetAside,
+    memory: Memory = NO_MEMORY,
 ) -> pl.DataFrame:
     """For each company and month in `months`: `has_filed`, `period_end`, the items and `year_ago` items."""
     rows = statements.filter(pl.any_horizontal(pl.col(ITEMS).is_not_null()))
+    rows = memory.continued("statements", rows, from_last(memory.is_old(stale_months + _REACH_MONTHS)))
     periods = Periods(rows)
     chosen = _choose_periods(months, rows, periods, stale_months)
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from .lookup import as_of
-from .prices import last_in_month
+from .prices import LONGEST_HALT, last_in_month
 
 DELISTED_AFTER_MONTHS = 3
 OUTCOMES = ("forward_return", "label", "known_from", "next_return")
@@ -13,7 +13,7 @@ def labels(panel: pl.DataFrame, history: pl.DataFrame, horizon: int, last_month:
     """The `OUTCOMES` of each row of `panel`.
 
     `known_from` is the first month that had the label. `next_return` runs to the company's next month-end
-    price, however far off, or else to its end: what a holder would have got.
+    price, or else to its end, within `LONGEST_HALT` months: what a holder would have got.
     """
     month, delisted, priced = pl.col("month"), pl.col("delisted"), pl.col("priced")
     delistings = history.drop_nulls("delisting_return").select(
@@ -25,7 +25,8 @@ def labels(panel: pl.DataFrame, history: pl.DataFrame, horizon: int, last_month:
         next_priced=pl.when(pl.col("company_id") == pl.col("company_id").shift(-1)).then(month.shift(-1))
     )
     ends = last_in_month(history).select("company_id", "log_value", "value_segment", end="month")
-    next_return = _return_until(pl.col("next_priced").fill_null(last_month), rows, ends)
+    sold = pl.min_horizontal("next_priced", month + LONGEST_HALT, last_month)
+    next_return = _return_until(sold, rows, ends)
 
     due = month + horizon
     prices = rows.select("company_id", due="month", priced="month", resumed="next_priced")

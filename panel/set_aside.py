@@ -51,8 +51,10 @@ def vouched(rows: pl.DataFrame, column: str) -> pl.Expr:
 
 
 def previous(value: pl.Expr) -> pl.Expr:
-    """The company's last value before this row that is not null."""
-    return value.shift().forward_fill().over("company_id")
+    """The company's last value before this row that is not null. Each company's rows must be together."""
+    company = pl.col("company_id").to_physical()  # `over` would take several times as long
+    owner = pl.when(value.is_not_null()).then(company).shift().forward_fill()
+    return pl.when(owner == company).then(value.shift().forward_fill())
 
 
 def apart(first: pl.Expr, second: pl.Expr | float) -> pl.Expr:

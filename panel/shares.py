@@ -10,9 +10,10 @@ import polars as pl
 from ..core.months import month_of
 from ..core.tables import ITEMS
 from .lookup import as_of
+from .memory import NO_MEMORY, Memory, from_last
 from .periods import MATCH_DAYS
 from .prices import last_in_month
-from .set_aside import SetAside, apart, previous, settle, vouched, vouched_name
+from .set_aside import SetAside, apart, previous, vouched, vouched_name
 from .statements import MAX_JUMP, MEMORY_MONTHS
 
 # Bounds on a valuation: market cap over size, the larger of total assets and revenue.
@@ -29,21 +30,22 @@ def market_caps(
     history: pl.DataFrame,
     stale_months: int,
     set_aside: SetAside,
+    memory: Memory = NO_MEMORY,
 ) -> pl.Series:
     """One value for each row of `panel`, which holds month-end closes and the known items."""
     closes = history.drop_nulls("close")
-    counts = pl.concat([_filed_counts(statements, closes), _quoted_counts(closes)], how="diagonal_relaxed")
+    is_stale = memory.is_old(stale_months)
+    filed = memory.continued("filed counts", _filed_counts(statements, closes), from_last(is_stale))
+    counts = pl.concat([_with_their_closes(filed, closes), _quoted_counts(closes)], how="diagonal_relaxed")
     fresh = pl.col("month") - month_of(pl.col("date")) <= stale_months
-    counts = counts.filter(fresh).sort(
-        "company_id", "month", "priced_on", "filed", "date", maintain_order=True
-    )
-    counts = _with_base_shares(counts)
+    order = "company_id", "month", "priced_on", "filed", "date"
+    counts = _with_base_shares(memory.own(counts).filter(fresh).sort(order, maintain_order=True), memory)
     unplaced = {"shares_outstanding": pl.col("base_shares").is_null()}
     counts = set_aside.blank(counts, "statements", "may be from before or after a split", unplaced)
 
     rows = panel.select("company_id", "month", "adjusted_close", "segment", size=_size())
     sizes = rows.select("company_id", "month", "size")
-    counts = _judge(as_of(counts.drop_nulls("shares_outstanding"), sizes, "month"))
+    counts = _judge(as_of(counts.drop_nulls("shares_outstanding"), sizes, "month"), memory, is_stale)
     for table in ("statements", "prices"):
         wrong = {"shares_outstanding": pl.col("wrong") & (pl.col("table") == table)}
         counts = set_aside.blank(counts, table, "gives an implausible market cap", wrong)
@@ -76,7 +78,7 @@ def _is_plausible(valuation: pl.Expr) -> pl.Expr:
 
 
 def _filed_counts(statements: pl.DataFrame, closes: pl.DataFrame) -> pl.DataFrame:
-    """Each statement's count, with the split factors at its period's end, its filing and its close."""
+    """Each statement's count, with the split factors at its period's end and at its filing."""
     counts = statements.select(
         "company_id",
         "date",
@@ -91,9 +93,12 @@ def _filed_counts(statements: pl.DataFrame, closes: pl.DataFrame) -> pl.DataFram
     counts = as_of(counts.sort("company_id", "date", maintain_order=True), at_end, "date")
     before = closes.select("company_id", filed="date", last_close="date", at_filing="split_factor")
     counts = as_of(counts.sort("company_id", "filed", maintain_order=True), before, "filed")
-    counts = as_of(counts, closes.select("company_id", filed="date", next_close="date"), "filed", "forward")
-    counts = counts.with_columns(pl.col("at_end", "at_filing").fill_null(1.0))
+    return counts.with_columns(pl.col("at_end", "at_filing").fill_null(1.0))
 
+
+def _with_their_closes(counts: pl.DataFrame, closes: pl.DataFrame) -> pl.DataFrame:
+    """The filed counts that a close has reached, with that close and its split factor."""
+    counts = as_of(counts, closes.select("company_id", filed="date", next_close="date"), "filed", "forward")
     # A count waits for the next close, which shows any split. Weekly prices may have no further close in
     # the month; a count that has hardly changed then takes the last one.
     base_shares = pl.col("shares_outstanding") / pl.col("at_filing")
@@ -134,7 +139,7 @@ def _quoted_counts(closes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_base_shares(counts: pl.DataFrame) -> pl.DataFrame:
+def _with_base_shares(counts: pl.DataFrame, memory: Memory) -> pl.DataFrame:
     """Where a split falls near a count, take the side of it that continues the company's last count."""
     shares, last = pl.col("shares_outstanding"), previous(pl.col("base_shares"))
 
@@ -158,11 +163,15 @@ def _with_base_shares(counts: pl.DataFrame) -> pl.DataFrame:
         )
         .then("at_filing")
     )
-    return settle(counts, "base_shares", shares / pl.col("at_filing"), shares / factor)
+    start, needed = shares / pl.col("at_filing"), from_last(pl.col("base_shares").is_not_null())
+    return memory.own(memory.settled("placed counts", counts, "base_shares", start, shares / factor, needed))
 
 
-def _judge(counts: pl.DataFrame) -> pl.DataFrame:
-    """Add `wrong`. The valuation that a count gives decides; the earlier counts break ties."""
+def _judge(counts: pl.DataFrame, memory: Memory, is_stale: pl.Expr) -> pl.DataFrame:
+    """Add `wrong`. The valuation that a count gives decides; the earlier counts break ties.
+
+    The result begins with the counts before this build that may still be in use.
+    """
     shares, valuation = pl.col("base_shares"), pl.col("valuation")
     counts = counts.with_columns(valuation=shares * pl.col("close") * pl.col("at_close") / pl.col("size"))
 
@@ -188,4 +197,5 @@ def _judge(counts: pl.DataFrame) -> pl.DataFrame:
         .then(plausible | (revaluation < 10).fill_null(False))
         .otherwise(plausible & explained.fill_null(False))
     )
-    return settle(counts, "wrong", pl.lit(False), ~believed)
+    needed = from_last(is_stale & ~pl.col("wrong") & valuation.is_not_null())
+    return memory.settled("judged counts", counts, "wrong", pl.lit(False), ~believed, needed)

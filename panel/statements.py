@@ -8,7 +8,8 @@ import polars as pl
 from ..core.months import first_month_to_know, month_end, month_of
 from ..core.tables import FLOWS, ITEMS, UNSIGNED_ITEMS
 from .lookup import as_of, company_day
-from .set_aside import SetAside, apart, previous, settle, vouched
+from .memory import NO_MEMORY, Memory, from_last, is_last
+from .set_aside import SetAside, apart, previous, vouched
 
 MAX_JUMP = 50.0  # times; a larger change between filings may be a change of units
 PLAUSIBLE_VALUATION = 50.0  # market cap within this many times total assets, either way
@@ -32,6 +33,7 @@ _MAY_VANISH = (
     "operating_cash_flow",
 )
 _ASSETS = pl.col("total_assets")
+_USUAL_OF = 5  # an item's usual share of total assets is the median of this many before it
 
 
 def known_month(filing_lag_months: int) -> pl.Expr:
@@ -59,28 +61,30 @@ def dated_statements(statements: pl.DataFrame, filing_lag_months: int) -> pl.Dat
     )
 
 
-def screen_statements(rows: pl.DataFrame, closes: pl.DataFrame, set_aside: SetAside) -> pl.DataFrame:
+def screen_statements(
+    rows: pl.DataFrame, closes: pl.DataFrame, set_aside: SetAside, memory: Memory = NO_MEMORY
+) -> pl.DataFrame:
     negative = {item: pl.col(item) < 0 for item in UNSIGNED_ITEMS}
     rows = set_aside.blank(rows, "statements", "negative", negative)
     zero = {name: pl.col(name) <= 0 for name in ("total_assets", "shares_outstanding")}
     rows = set_aside.blank(rows, "statements", "zero or negative", zero)
-    rescaled = dict.fromkeys(ITEMS, pl.lit(_in_other_units(rows, closes)))
+    rescaled = dict.fromkeys(ITEMS, pl.lit(_in_other_units(rows, closes, memory)))
     rows = set_aside.blank(rows, "statements", "a filing in other units", rescaled)
-    rows = set_aside.blank(rows, "statements", "out of scale with total assets", _out_of_scale(rows))
-    unbalanced = dict.fromkeys(("total_assets", "total_liabilities", "equity"), pl.lit(_unbalanced(rows)))
+    rows = set_aside.blank(rows, "statements", "out of scale with total assets", _out_of_scale(rows, memory))
+    totals = "total_assets", "total_liabilities", "equity"
+    unbalanced = dict.fromkeys(totals, pl.lit(_unbalanced(rows, memory)))
     return set_aside.blank(rows, "statements", "a balance sheet far from balancing", unbalanced)
 
 
-def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.Series:
+def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame, memory: Memory) -> pl.Series:
     """Filings whose total assets jump as a change of units would, unless market cap bears them out."""
-    suspects = rows.filter((_ASSETS.max() / _ASSETS.min() >= MAX_JUMP).over("company_id"))
-    filings = suspects.select(
+    filings = rows.select(
         "company_id",
         "filing",
         "month",
         "total_assets",
         vouched=vouched(rows, "total_assets"),
-        shares=pl.col("shares_outstanding").max().over("filing").forward_fill().over("company_id"),
+        shares=memory.filled("filed shares", rows, pl.col("shares_outstanding").max().over("filing")),
     ).drop_nulls("total_assets")
     filings = as_of(filings, closes.drop_nulls("close").select("company_id", "month", "close"), "month")
 
@@ -98,16 +102,16 @@ def _in_other_units(rows: pl.DataFrame, closes: pl.DataFrame) -> pl.Series:
         & ((apart(cap, _ASSETS) >= nearest) | shares_rescaled_too)
         & ~pl.col("vouched")
     )
-    judged = settle(filings, "wrong", pl.lit(False), wrong.fill_null(False))
-    return rows["filing"].is_in(judged.filter("wrong")["filing"].implode())
+    needed = from_last(~pl.col("wrong"))
+    judged = memory.settled("units", filings, "wrong", pl.lit(False), wrong.fill_null(False), needed)
+    return rows["filing"].is_in(memory.own(judged).filter("wrong")["filing"].implode())
 
 
-def _out_of_scale(rows: pl.DataFrame) -> dict[str, pl.Expr]:
+def _out_of_scale(rows: pl.DataFrame, memory: Memory) -> dict[str, pl.Expr]:
     """Single items whose share of total assets is far from the company's usual one."""
-    of_filing = rows.select("company_id", _ASSETS.max().over("filing"))
-    assets = of_filing.select(_ASSETS.forward_fill().over("company_id")).to_series()
+    assets = memory.filled("filed assets", rows, _ASSETS.max().over("filing"))
     share = pl.col("share")
-    usual = share.shift().rolling_median(5, min_samples=1).over("company_id")
+    usual = share.shift().rolling_median(_USUAL_OF, min_samples=1).over("company_id")
     jumps = share > MAX_JUMP * usual.fill_null(1).clip(upper_bound=1)
     # Revenue can truly collapse, so only a fall close to a thousandth or a millionth counts.
     shrinks = (usual > 0.05) & ((apart(share * 1e3, usual) < 1.5) | (apart(share * 1e6, usual) < 3))
@@ -118,20 +122,25 @@ def _out_of_scale(rows: pl.DataFrame) -> dict[str, pl.Expr]:
         yearly = value * 12 / pl.col("period_months") if item in FLOWS else value
         is_huge = value > _CEILINGS[item]
         is_tiny = (yearly < 0.01) & (item not in _MAY_VANISH)
-        shares = rows.select("company_id", share=yearly, huge=is_huge, tiny=is_tiny).with_row_index()
-        suspects = shares.filter(share > 0).filter((pl.col("huge") | pl.col("tiny")).any().over("company_id"))
-        positions = suspects.filter((pl.col("huge") & jumps) | (pl.col("tiny") & shrinks))["index"]
+        shares = rows.select("company_id", "month", share=yearly, huge=is_huge, tiny=is_tiny).with_row_index()
+        shares = memory.continued(f"share of {item}", shares.filter(share > 0), is_last(share > 0, _USUAL_OF))
+        extreme = memory.own(shares.filter(pl.col("huge") | pl.col("tiny")))["company_id"]
+        suspects = shares.filter(pl.col("company_id").is_in(extreme.unique().implode()))
+        positions = memory.own(suspects.filter((pl.col("huge") & jumps) | (pl.col("tiny") & shrinks)))[
+            "index"
+        ]
         tests[item] = pl.lit(pl.repeat(False, rows.height, eager=True).scatter(positions, True))
     return tests
 
 
-def _unbalanced(rows: pl.DataFrame) -> pl.Series:
+def _unbalanced(rows: pl.DataFrame, memory: Memory) -> pl.Series:
     """Assets far from liabilities plus equity.
 
     An excess of assets that a later filing repeats is redeemable stock or minority interests, and is kept.
     """
-    liabilities, month = pl.col("total_liabilities"), pl.col("month")
-    gap = (_ASSETS - liabilities - pl.col("equity")) / pl.max_horizontal(_ASSETS, liabilities)
+    liabilities, month, gap = pl.col("total_liabilities"), pl.col("month"), pl.col("gap")
+    missing = (_ASSETS - liabilities - pl.col("equity")) / pl.max_horizontal(_ASSETS, liabilities)
+    gaps = memory.continued("gaps", rows.select("company_id", month, gap=missing), is_last(gap.is_not_null()))
     excess = gap > MAX_IMBALANCE
     since = pl.when(excess & ~previous(excess).fill_null(False)).then(month).forward_fill()
-    return rows.select((gap < -MAX_IMBALANCE) | (excess & (month == since))).to_series()
+    return memory.own(gaps.with_columns(wrong=(gap < -MAX_IMBALANCE) | (excess & (month == since))))["wrong"]

@@ -31,7 +31,7 @@ def valid_month() -> pl.Expr:
 def universe(
     panel: pl.DataFrame, companies: pl.DataFrame, index: pl.DataFrame, settings: UniverseSettings
 ) -> pl.DataFrame:
-    """`in_universe` and `reason` for each row of `panel`."""
+    """`in_universe` and `reason` for each row of `panel`, which has the company's `first_priced` month."""
     # A blank in a later row keeps the earlier value.
     companies = companies.with_columns(
         pl.col("country", "exchange", "sector", "sic", "listed").forward_fill().over("company_id")
@@ -46,15 +46,12 @@ def universe(
         first_report=month_of(pl.col("first_report")) if "first_report" in companies else None,
     )
     levels = index.filter(pl.col("level") > 0).select("level", month=month_of(pl.col("date")))
-    rows = as_of(
-        panel.select("company_id", "month", "has_filed", "period_end", "close", "market_cap"), facts, "month"
-    )
+    columns = "company_id", "month", "first_priced", "has_filed", "period_end", "close", "market_cap"
+    rows = as_of(panel.select(columns), facts, "month")
     by_month = rows.select(pl.col("month").unique().sort()).join_asof(levels, on="month")
     rows = rows.join(by_month, on="month", how="left", maintain_order="left")
 
-    public_since = pl.coalesce(
-        "listed", pl.min_horizontal("first_report", pl.col("month").min().over("company_id"))
-    )
+    public_since = pl.coalesce("listed", pl.min_horizontal("first_report", "first_priced"))
     indexed_cap = pl.col("market_cap") * (settings.index_base / pl.col("level")).fill_null(1)
     tests = {
         "not_us": ~pl.col("us"),

@@ -11,7 +11,12 @@ DEMO_FOLDER, MARKET_FOLDER = "demo", "simulated_market"
 def move_demo_aside(workspace: Workspace) -> None:
     """Copy the demo to its own folder and empty the workspace. It can be repeated if it is interrupted."""
     folders = [workspace.releases, workspace.models, workspace.searches, workspace.scores, workspace.reports]
-    folders += [workspace.backtests, workspace.root / MARKET_FOLDER, workspace.root / "tables"]
+    folders += [
+        workspace.backtests,
+        workspace.checkpoint,
+        workspace.root / MARKET_FOLDER,
+        workspace.root / "tables",
+    ]
     target = workspace.root / DEMO_FOLDER
     target.mkdir(exist_ok=True)
     stores = list(workspace.root.glob(f"{workspace.online_store.name}*"))

@@ -7,10 +7,12 @@ import polars as pl
 
 from ..core.files import check_table_path, write_table
 from ..core.months import month_text
+from ..core.progress import step
 from ..core.tables import ITEMS
 from ..core.workspace import Workspace, WorkspaceLike
 from ..feature_repo.releases import open_release
-from .building import corrected_tables, panel_as_of
+from ..panel.build import build_panel
+from .building import corrected_tables, month_to_build
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +23,9 @@ def export_panel(out: str | Path | None = None, workspace: WorkspaceLike = None)
     workspace = Workspace(workspace)
     if out:
         check_table_path(Path(out))
-    rows = panel_as_of(workspace, corrected_tables(workspace, needed=("prices",)), None).rows
+    tables = corrected_tables(workspace, needed=("prices",))
+    with step("Building the panel"):
+        rows = build_panel(tables, workspace.settings, month_to_build(tables, None)).rows
     rows = rows.select(
         "company_id", "month", "in_universe", "reason", "market_cap", *ITEMS, "forward_return", "label"
     )

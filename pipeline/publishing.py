@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +14,7 @@ from ..core.months import format_month
 from ..core.progress import note, step
 from ..core.workspace import Workspace, WorkspaceLike
 from ..feature_repo.releases import (
-    MonthlyFeatures,
+    Monthly,
     Release,
     by_month,
     prune_releases,
@@ -25,15 +24,16 @@ from ..feature_repo.releases import (
 from ..feature_repo.repo import ensure_repo
 from ..feature_repo.stock import publish_to_stock_store
 from ..feature_repo.views import build_features
+from ..panel.build import build_panel
 from ..panel.corrections import read_corrections
 from ..serving.live import go_live
-from .building import companies_as_of, corrected_tables, labels_of, panel_as_of
+from .building import companies_as_of, labels_of
+from .checkpoint import Plan, code_fingerprint, least_work, save_checkpoint, whole_history
 
 if TYPE_CHECKING:
     from ..validation.gate import Candidate, Verdict
 
 _LAST_BUILD = ".last_build"  # the inputs and the release that the validation report is about
-_CODE_OF_A_RELEASE = ("core", "panel", "feature_repo", "validation", "pipeline")
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ def materialize(as_of: str | None = None, workspace: WorkspaceLike = None) -> Pu
 
 
 def validate(as_of: str | None = None, workspace: WorkspaceLike = None) -> "Verdict":
-    """Run the gate and write its report, without publishing."""
+    """Build all of history afresh, run the gate on it and write its report, without publishing."""
     workspace = Workspace(workspace)
     with workspace.locked("validate"):
-        return _validated(workspace, as_of, whole_release(workspace))[-1]
+        return _validated(workspace, whole_history(workspace, as_of), whole_release(workspace))[-1]
 
 
 def refusal(verdict: "Verdict") -> str:
@@ -84,17 +84,20 @@ def refusal(verdict: "Verdict") -> str:
 
 
 def _validated(
-    workspace: Workspace, as_of: str | None, previous: Release | None
-) -> tuple["Candidate", MonthlyFeatures, "Verdict"]:
-    tables = corrected_tables(workspace, needed=("companies", "statements", "prices"))
-    with ThreadPoolExecutor(1) as spare_core:  # Great Expectations takes seconds to import
+    workspace: Workspace, plan: Plan, previous: Release | None
+) -> tuple["Candidate", Monthly, "Verdict"]:
+    tables, first_open = plan.tables, plan.memory.first_open_month
+    with (
+        step("Building the panel"),
+        ThreadPoolExecutor(1) as spare_core,
+    ):  # Great Expectations takes seconds to import
         spare_core.submit(import_module, "..validation.gate", __package__)
-        panel = panel_as_of(workspace, tables, as_of)
+        panel = build_panel(tables, workspace.settings, plan.last_month, plan.memory)
     if tables["extras"].height and not workspace.settings.features.extras:
         note(f"The extras table is not used. To use it, set features.extras in {workspace.settings_file}.")
     with step("Computing features"):
         views, features = build_features(tables, panel, workspace.settings)
-        monthly = by_month(features)
+        monthly = by_month(features, previous.record.marks_before("features", first_open) if previous else {})
         del features
     with step("Validating"):
         from ..validation.gate import Candidate, run_gate
@@ -103,12 +106,13 @@ def _validated(
         same = previous.same_months(monthly) if previous else []
         before = previous.features(without=same) if previous else None
         corrections = read_corrections(workspace.corrections)
-        candidate = Candidate(tables, panel, monthly.rows, views, before, corrections, same)
+        closed = previous.before(first_open) if previous else None
+        candidate = Candidate(tables, panel, monthly.rows, views, before, corrections, same, closed)
         return candidate, monthly, run_gate(candidate, workspace)
 
 
 def _new_release(workspace: Workspace, as_of: str | None, previous: Release | None) -> tuple[Release, str]:
-    candidate, features, verdict = _validated(workspace, as_of, previous)
+    candidate, features, verdict = _validated(workspace, least_work(workspace, as_of, previous), previous)
     if not verdict.passed:
         raise SteelyardError(refusal(verdict))
     panel = candidate.panel
@@ -117,8 +121,11 @@ def _new_release(workspace: Workspace, as_of: str | None, previous: Release | No
             f"No company is in the universe in {format_month(panel.last_month)}. See {verdict.report}"
         )
     with step("Writing the release"):
-        labels, companies = labels_of(candidate.tables, panel), companies_as_of(candidate.tables, panel)
+        closed = previous.record.marks_before("labels", panel.memory.start) if previous else {}
+        labels = by_month(labels_of(candidate.tables, panel), closed)
+        companies = companies_as_of(candidate.tables, panel)
         release = write_release(workspace, candidate.views, features, labels, companies, previous)
+        save_checkpoint(workspace, candidate.tables, panel, release)
     return release, verdict.changes
 
 
@@ -129,15 +136,10 @@ def _last_build(workspace: Workspace) -> str | None:
 
 def _inputs(workspace: Workspace, as_of: str | None) -> str:
     """A fingerprint of all that a release and its verdict depend on."""
-    given = (sorted(workspace.state.tables.items()), workspace.settings.of_release(), as_of, _code())
-    return fingerprint(
-        str(given), *map(file_fingerprint, (workspace.corrections, workspace.root / "expectations.toml"))
+    given = (
+        sorted(workspace.state.tables.items()),
+        workspace.settings.of_release(),
+        as_of,
+        code_fingerprint(),
     )
-
-
-@cache
-def _code() -> str:
-    """Steelyard's own code, so that an upgrade builds afresh."""
-    package = Path(__file__).parents[1]
-    files = sorted(file for folder in _CODE_OF_A_RELEASE for file in (package / folder).rglob("*.py"))
-    return fingerprint(*(file.read_bytes() for file in files))
+    return fingerprint(str(given), *map(file_fingerprint, (workspace.corrections, workspace.expectations)))

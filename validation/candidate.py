@@ -15,10 +15,13 @@ from ..panel.corrections import Corrections
 class Candidate:
     """A release that has been built and is not yet published."""
 
-    tables: Tables  # every stored row, after corrections; rows later than the panel are counted, not judged
+    tables: (
+        Tables  # after corrections, from the panel's start; rows later than the panel are counted, not judged
+    )
     panel: Panel
-    features: pl.DataFrame
+    features: pl.DataFrame  # of the open months
     views: tuple[View, ...]
     previous: pl.DataFrame | None  # the last release's features, with company_id as text
     corrections: Corrections
     same_months: Collection[int] = ()  # known to equal the last release's, and so left out of `previous`
+    closed: pl.LazyFrame | None = None  # the features before the open months, as the last release stores them

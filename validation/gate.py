@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+import polars as pl
+
 from ..core.errors import SteelyardError
 from ..core.workspace import Workspace
 from ..panel.build import known_by
@@ -34,9 +36,12 @@ def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
     _check_waivers(waivers, suites)
     runs = run_suites(suites)
     outcomes = [outcome.after(waivers) for run in runs for outcome in run.outcomes]
-    changes = changes_since(candidate.previous, candidate.features, last_month, candidate.same_months)
+    closed_rows = 0 if candidate.closed is None else candidate.closed.select(pl.len()).collect().item()
+    changes = changes_since(
+        candidate.previous, candidate.features, last_month, candidate.same_months, closed_rows
+    )
     failures = [outcome.sentence for outcome in outcomes if outcome.status == "failed"]
-    report = write_report(workspace.reports / "validation", candidate, known, runs, outcomes, changes)
+    report = write_report(workspace, candidate, known, runs, outcomes, changes)
     return Verdict(not failures, failures, report, changes.sentence)
 
 

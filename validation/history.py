@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from ..core.months import format_month
+from ..core.months import format_month, month_number
 from ..feature_repo.catalogue import View, missing_flag
 from .rows import FEATURE_KEY
 
@@ -31,9 +31,16 @@ class Changes:
 
 
 def changes_since(
-    previous: pl.DataFrame | None, features: pl.DataFrame, last_month: int, same_months: Collection[int] = ()
+    previous: pl.DataFrame | None,
+    features: pl.DataFrame,
+    last_month: int,
+    same_months: Collection[int] = (),
+    closed_rows: int = 0,
 ) -> Changes:
-    """`previous` leaves out the `same_months`, in which it is known to equal `features`."""
+    """`previous` leaves out the `same_months`, in which it is known to equal `features`.
+
+    `features` leaves out the `closed_rows` of the earliest of those months.
+    """
     if previous is None or not (months := [*previous["month"].unique(), *same_months]):
         return Changes("This is the first release, so there is no history to compare.")
     month = pl.col("month")
@@ -46,7 +53,7 @@ def changes_since(
         return numbered.filter(month <= through, ~is_same).with_columns(pl.col("company_id").cast(pl.String))
 
     now, then = keys(features, "now"), keys(previous, "then")
-    compared = then.height + features.select(is_same.sum()).item()
+    compared = closed_rows + then.height + features.select(is_same.sum()).item()
     pairs = now.join(then, on=FEATURE_KEY, how="full", coalesce=True, maintain_order="left")
     both = pairs.drop_nulls()
     by_feature, changed = {}, pl.repeat(False, both.height, eager=True)
@@ -87,6 +94,15 @@ def changes_since(
         by_feature=ranked,
         by_year=by_year.sort("year").to_dicts(),
     )
+
+
+def with_recent_closed(features: pl.DataFrame, closed: pl.LazyFrame | None, last_month: int) -> pl.DataFrame:
+    """The features without company_id, after those of the closed months that `drift` looks at."""
+    features, month = features.drop("company_id"), pl.col("month")
+    if closed is None:
+        return features
+    recent = closed.filter(month >= format_month(last_month - DRIFT_MONTHS)).select(features.columns)
+    return pl.concat([recent.with_columns(month_number(month)).collect(), features])
 
 
 def drift(features: pl.DataFrame, views: Sequence[View], last_month: int) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ import polars as pl
 from great_expectations import expectations as expect
 
 from ..core.months import month_text
+from ..panel.memory import Memory
 from .checks import Check, Fault, Suite
 
 _KEY = ("month", "column")
@@ -68,11 +69,12 @@ def last_month(value: pl.Expr) -> pl.Expr:
     return pl.when(before(pl.col("month")) == pl.col("month") - 1).then(value.shift())
 
 
-def monthly_suite(subject: str, statistics: Sequence[Statistic]) -> Suite:
+def monthly_suite(subject: str, statistics: Sequence[Statistic], memory: Memory) -> Suite:
     """A row for each month and column, and a column for each statistic."""
     checks, columns = [], []
     for statistic in statistics:
-        name, values = f"{subject}.{statistic.name}", _keyed(statistic.values)
+        name = f"{subject}.{statistic.name}"
+        values = _keyed(memory.tally(name, statistic.values))
         over = values.filter(pl.col("value") > statistic.limit).select("detail", "column", "month")
         expectation = expect.ExpectColumnValuesToBeBetween(
             column=name,

@@ -46,7 +46,8 @@ def price_months(prices: pl.DataFrame) -> pl.DataFrame:
     return (
         last_in_month(rows.filter(has_close))
         .with_columns(
-            *(pl.col(name) - last_month(pl.col(name)) for name in since_start),
+            # Rounding takes out what the rows before left in the sums.
+            *((pl.col(name) - last_month(pl.col(name))).round(9) for name in since_start),
             change=(pl.col("close") / last_month(pl.col("close"))).log(),
         )
         .with_columns(shares_outstanding=pl.when(pl.col("share_counts") > 0).then("shares_outstanding"))
@@ -189,7 +190,7 @@ def _unrecorded_splits(panel: Panel) -> pl.DataFrame:
         jump=(shares / last_month(shares)).log().abs(),
     ).filter("member", pl.col("recorded") | (pl.col("jump") > 0.5))
     # A merger can double a count too, so allow for buybacks only where no split is recorded at all.
-    tolerance = 0.02 if (panel.rows["split_factor"] != 1).any() else 0.1
+    tolerance = 0.02 if (panel.outline["split_factor"] != 1).any() else 0.1
     is_round = pl.any_horizontal(
         (pl.col("jump") - math.log(ratio)).abs() < tolerance for ratio in _USUAL_SPLITS
     )

@@ -11,18 +11,20 @@ from ..core.files import write_table, write_text
 from ..core.months import format_month
 from ..core.pages import templates
 from ..core.tables import ITEMS, SIMULATED_NOTICE, Tables, company_ids, is_simulated
+from ..core.workspace import Workspace
 from . import summary
 from .candidate import Candidate
 from .checks import Outcome
+from .counts import count_rows
 from .data_docs import data_docs, page_name
 from .engine import SuiteRun
-from .history import DRIFT_MONTHS, Changes, drift
+from .history import DRIFT_MONTHS, Changes, drift, with_recent_closed
 
 LISTED = 100  # rows of a long list that the page shows
 
 
 def write_report(
-    folder: Path,
+    workspace: Workspace,
     candidate: Candidate,
     known: Tables,
     runs: Sequence[SuiteRun],
@@ -31,6 +33,8 @@ def write_report(
 ) -> Path:
     """Everything is rendered before any file is replaced, and each file is replaced whole."""
     panel, names = candidate.panel, summary.company_names(known)
+    folder, counts = workspace.reports / "validation", count_rows(known, panel, workspace.settings)
+    features = with_recent_closed(candidate.features, candidate.closed, panel.last_month)
     ledger = summary.set_aside_rows(panel, names)
     notice = SIMULATED_NOTICE if is_simulated(company_ids(candidate.tables)) else None
     results = {
@@ -38,15 +42,15 @@ def write_report(
         "month": format_month(panel.last_month),
         "checked_at": datetime.now(UTC).replace(microsecond=0),
         "notice": notice,
-        "caveats": summary.caveats(known, panel),
+        "caveats": summary.caveats(known, counts, panel),
         "checks": [_check_record(outcome) for outcome in outcomes],
-        "funnel": summary.funnel(candidate.tables, known, panel),
-        "other_tables": summary.other_tables(candidate.tables, known, panel),
-        "coverage": summary.coverage(panel),
+        "funnel": summary.funnel(candidate.tables, known, counts, panel),
+        "other_tables": summary.other_tables(candidate.tables, known, counts, panel),
+        "coverage": summary.coverage(counts),
         "set_aside": summary.set_aside_counts(panel),
         **summary.movers(panel, names),
         "changes": asdict(changes),
-        "drift": drift(candidate.features, candidate.views, panel.last_month),
+        "drift": drift(features, candidate.views, panel.last_month),
         "corrections": [correction.model_dump() for correction in candidate.corrections.values],
         "waivers": [waiver.model_dump() for waiver in candidate.corrections.waivers],
     }

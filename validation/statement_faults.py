@@ -4,8 +4,9 @@ import polars as pl
 
 from ..core.months import month_of
 from ..core.tables import FLOWS, ITEMS
-from ..panel.lookup import as_of
-from ..panel.set_aside import apart
+from ..panel.lookup import as_of, company_month
+from ..panel.memory import Memory, is_last
+from ..panel.set_aside import apart, previous
 from ..panel.statements import known_month
 from .monthly import FEW, Statistic, count, counts, share
 
@@ -16,7 +17,7 @@ SOONEST_FILING_DAYS = 3
 LATEST_FILING_DAYS = 120  # a later one is an earlier period, given beside the one that was due
 
 
-def filing_months(statements: pl.DataFrame, filing_lag_months: int) -> pl.DataFrame:
+def filing_months(statements: pl.DataFrame, filing_lag_months: int, memory: Memory) -> pl.DataFrame:
     """A row for each company and month with a filing: its latest values, flows at a yearly rate.
 
     `period` is the month in which its latest period ends, and `is_new` is whether no earlier filing had it.
@@ -32,23 +33,26 @@ def filing_months(statements: pl.DataFrame, filing_lag_months: int) -> pl.DataFr
         period=pl.when(has_items).then(month_of(pl.col("period_end") - pl.duration(days=14))),
         delay=pl.when(has_items & (delay >= 0)).then(delay),
     )
-    filing = company.to_physical().cast(pl.Int64) * 2**16 + month
-    latest = rows.group_by(filing.alias("filing")).agg(
+    latest = rows.group_by(filing=company_month()).agg(
         company.first(),
         month.first(),
         period.max(),
         pl.col("delay").min(),
         pl.col(COLUMNS).last(ignore_nulls=True),
     )
-    newest = (company.to_physical().cast(pl.Int64) * 2**16 + period).fill_null(-1).cum_max()
-    return latest.sort("filing").with_columns(is_new=period.is_not_null() & newest.ne_missing(newest.shift()))
+    newest = company_month("period").fill_null(-1).cum_max()
+    filings = memory.joined("filings", latest.sort("filing").drop("filing"))
+    filings = filings.with_columns(is_new=period.is_not_null() & newest.ne_missing(newest.shift()))
+    last_values = (is_last(_size(name).is_not_null()) for name in COLUMNS)
+    memory.keep("filings", filings, pl.any_horizontal(*last_values, is_last(pl.col("is_new"), 12)))
+    return filings
 
 
 def statement_statistics(filings: pl.DataFrame, priced: pl.DataFrame) -> list[Statistic]:
     """`priced` has the company_id and month of every close."""
     new = filings.filter("is_new")
     assets = pl.col("total_assets")
-    changes = {name: apart(_size(name), _last_known(_size(name))) for name in COLUMNS}
+    changes = {name: apart(_size(name), previous(_size(name))) for name in COLUMNS}
     jumps = counts(filings, {name: change > UNIT_CHANGE for name, change in changes.items()})
     is_steady = pl.col("column").is_in(["shares_outstanding", "total_assets"])
     out_of_scale = {
@@ -97,13 +101,6 @@ def statement_statistics(filings: pl.DataFrame, priced: pl.DataFrame) -> list[St
 
 def _size(name: str) -> pl.Expr:
     return pl.when(pl.col(name) != 0).then(pl.col(name).abs())
-
-
-def _last_known(value: pl.Expr) -> pl.Expr:
-    """The company's last earlier value; as `over`, but several times faster."""
-    company = pl.col("company_id").to_physical()
-    owner = pl.when(value.is_not_null()).then(company).shift().forward_fill()
-    return pl.when(owner == company).then(value.shift().forward_fill())
 
 
 def _emptied(new: pl.DataFrame) -> pl.DataFrame:

@@ -31,21 +31,25 @@ def build_suites(
     known = {
         name: table.drop(map(vouched_name, table.columns), strict=False) for name, table in known.items()
     }
-    own = own_suites(workspace.root / "expectations.toml", _subjects(candidate, known))
+    own = own_suites(workspace.expectations, _subjects(candidate, known))
 
     ids = pl.col("company_id").cast(panel.rows.schema["company_id"], strict=False)
     prices, statements = (
         known[name].with_columns(ids).drop_nulls(LAYOUTS[name].never_blank)
         for name in ("prices", "statements")
     )
-    months, filings = price_months(prices), filing_months(statements, settings.data.filing_lag_months)
+    months = price_months(prices)
+    filings = filing_months(statements, settings.data.filing_lag_months, panel.memory)
     features = choose(candidate.features, FEATURE_KEY).with_columns(_MONTH_TEXT)
+    statistics = {
+        "prices": price_statistics(months, panel),
+        "statements": statement_statistics(filings, months.select(FEATURE_KEY)),
+        "index": index_statistics(known["index"], panel, settings.universe),
+        "universe": universe_statistics(candidate, filings, months),
+    }
     return [
         *(table_suite(layout, choose(known[name], layout.key)) for name, layout in LAYOUTS.items()),
-        monthly_suite("prices", price_statistics(months, panel)),
-        monthly_suite("statements", statement_statistics(filings, months.select(FEATURE_KEY))),
-        monthly_suite("index", index_statistics(known["index"], panel, settings.universe)),
-        monthly_suite("universe", universe_statistics(candidate, filings, months)),
+        *(monthly_suite(subject, found, panel.memory) for subject, found in statistics.items()),
         *(view_suite(view, features) for view in candidate.views),
         *own,
     ]

@@ -5,68 +5,61 @@ from typing import Any
 import polars as pl
 
 from ..core.months import format_month, month_of, month_text
-from ..core.tables import ITEMS, Tables
+from ..core.tables import Tables
 from ..panel.build import Panel
 from ..panel.universe import REASONS
+from .counts import Counts
 
 Record = dict[str, Any]
 
 DELISTED_AFTER_MONTHS = 3
 
 
-def funnel(tables: Tables, known: Tables, panel: Panel) -> list[Record]:
+def funnel(tables: Tables, known: Tables, counts: Counts, panel: Panel) -> list[Record]:
     """From price rows to universe. Each total is the one before it less the drops between them."""
-    rows, stored = panel.rows, tables["prices"].height
-    with_close = known["prices"]["close"].count()
-    ever = dict(rows["reason"].value_counts().rows())
-    now = dict(
-        rows.select(pl.col("reason").filter(pl.col("month") == panel.last_month))
-        .to_series()
-        .value_counts()
-        .rows()
+    later, with_close = tables["prices"].height - known["prices"].height, counts.prices["close"]
+    ever, now = (
+        dict(rows.group_by("reason").agg(pl.col("rows").sum()).rows())
+        for rows in (counts.reasons, counts.reasons.filter(month=panel.last_month))
     )
 
     def step(label: str, count: int, this_month: int | None = None, total: bool = False) -> Record:
         return {"step": label, "total": total, "rows": count, "this_month": this_month}
 
     return [
-        step("Rows in the prices table", stored, total=True),
-        step("After the month to publish", stored - known["prices"].height),
-        step("No close", known["prices"].height - with_close),
-        step("Not the month's last close", with_close - rows.height),
-        step("Company-months with a close", rows.height, sum(now.values()), total=True),
+        step("Rows in the prices table", counts.prices["rows"] + later, total=True),
+        step("After the month to publish", later),
+        step("No close", counts.prices["rows"] - with_close),
+        step("Not the month's last close", with_close - sum(ever.values())),
+        step("Company-months with a close", sum(ever.values()), sum(now.values()), total=True),
         *(step(label, ever.get(reason, 0), now.get(reason, 0)) for reason, label in REASONS.items()),
         step("In the universe", ever.get(None, 0), now.get(None, 0), total=True),
     ]
 
 
-def other_tables(tables: Tables, known: Tables, panel: Panel) -> list[Record]:
+def other_tables(tables: Tables, known: Tables, counts: Counts, panel: Panel) -> list[Record]:
     """For each table but prices: its rows, and how many of them cannot count."""
-    priced = panel.rows["company_id"].unique().cast(pl.String).implode()
+    priced = panel.outline["company_id"].unique().cast(pl.String).implode()
     records = []
-    for name, rows in known.items():
-        if name == "prices" or tables[name].is_empty():
-            continue
+    for name in (name for name in known if name != "prices"):
+        rows = counts.statements if name == "statements" else known[name].with_columns(rows=1)
         usable = pl.col("company_id").is_in(priced) if "company_id" in rows else pl.col("level") > 0
-        used = rows.select(usable.sum()).item()
-        later = tables[name].height - rows.height
-        records.append(
-            {
-                "table": name,
-                "rows": tables[name].height,
-                "later": later,
-                "unusable": rows.height - used,
-                "used": used,
-            }
-        )
+        total, used = rows.select(pl.col("rows").sum(), used=pl.col("rows").filter(usable).sum()).row(0)
+        later = tables[name].height - known[name].height
+        if total + later:
+            records.append(
+                {"table": name, "rows": total + later, "later": later, "unusable": total - used, "used": used}
+            )
     return records
 
 
-def coverage(panel: Panel) -> list[Record]:
+def coverage(counts: Counts) -> list[Record]:
     """For each year, the share of the universe's company-months that have each item."""
-    given = panel.rows.select("in_universe", pl.col(ITEMS).is_not_null(), year=pl.col("month") // 12)
-    by_year = given.filter("in_universe").group_by("year").agg(pl.col(ITEMS).mean(), company_months=pl.len())
-    return by_year.sort("year").to_dicts()
+    return (
+        counts.coverage.sort("month")
+        .select((pl.col("month") // 12).alias("year"), pl.exclude("month"))
+        .to_dicts()
+    )
 
 
 def set_aside_rows(panel: Panel, names: pl.DataFrame) -> pl.DataFrame:
@@ -111,27 +104,23 @@ def movers(panel: Panel, names: pl.DataFrame) -> dict[str, list[Record]]:
     return {"joined": only_in(now, then), "left": only_in(then, now)}
 
 
-def caveats(known: Tables, panel: Panel) -> list[str]:
+def caveats(known: Tables, counts: Counts, panel: Panel) -> list[str]:
     """What the gate lets through, but whoever uses the scores should know."""
-    ended = panel.rows.group_by("company_id").agg(pl.col("month").max())["month"]
+    ended = panel.outline.group_by("company_id").agg(pl.col("month").max())["month"]
     has_delistings = (ended <= panel.last_month - DELISTED_AFTER_MONTHS).any()
-    has_delisting_returns = known["prices"]["delisting_return"].count() > 0
-    statements = known["statements"]
-    undated = statements.select(
-        (pl.col("filed") >= pl.col("period_end")).fill_null(False).not_().sum()
-    ).item()
+    statements, undated = counts.statements.select(pl.col("rows", "undated").sum()).row(0)
     notes = []
-    if not has_delisting_returns:
+    if not counts.prices["delisting_return"]:
         notes.append(
             "Companies leave this data, but none has a delisting return, so final losses are understated."
             if has_delistings
             else "This data has no delistings: every company in it survived to the end. Those that failed or "
             "were bought are missing, so returns measured on it are biased upward."
         )
-    if not known["prices"]["total_return"].count():
+    if not counts.prices["total_return"]:
         notes.append("The prices have no total returns, so labels leave out dividends.")
     indexed_from = known["index"].select(month_of(pl.col("date").min())).item()
-    first_member = panel.rows.select(pl.col("month").filter("in_universe").min()).item()
+    first_member = panel.outline.select(pl.col("month").filter("in_universe").min()).item()
     if indexed_from is None:
         notes.append("There is no index, so the size floor is the same number of dollars in every year.")
     elif first_member is not None and first_member < indexed_from:
@@ -140,7 +129,7 @@ def caveats(known: Tables, panel: Panel) -> list[str]:
         )
     if undated:
         notes.append(
-            f"{undated:,} of {statements.height:,} statement rows have no usable filing date, so they count "
+            f"{undated:,} of {statements:,} statement rows have no usable filing date, so they count "
             "after the fixed lag in steelyard.toml. Any that was filed later than that looks ahead."
         )
     return notes

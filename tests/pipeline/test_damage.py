@@ -52,7 +52,7 @@ def test_a_damaged_online_store_is_named_and_rebuilt(trained, cli, damage):
     ("pattern", "damage"),
     [
         ("releases/*/features-2022.parquet", garble),
-        ("releases/*/labels.parquet", remove),
+        ("releases/*/labels-2023.parquet", remove),
         ("releases/*/release.json", truncate),
     ],
 )

@@ -49,7 +49,7 @@ def test_catching_up_equals_a_rebuild_from_nothing(trained, market, tmp_path, cl
 def test_a_repeat_does_no_work_and_changes_nothing(trained, market, monkeypatch):
     first = pipeline.monthly(workspace=trained)
     before = trained.state, files(trained.scores), files(trained.releases)
-    monkeypatch.setattr(publishing, "panel_as_of", None)
+    monkeypatch.setattr(publishing, "build_panel", None)
     again = pipeline.monthly(market.tables, workspace=trained)
     assert (trained.state, files(trained.scores), files(trained.releases)) == before
     assert again.ranking.equals(first.ranking)
