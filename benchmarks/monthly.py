@@ -84,10 +84,15 @@ def _prepare(tables: Path, folder: Path) -> None:
     """`workspace`, which has all but the last month, and the `new` files."""
     for part in ("old", "new"):
         (folder / part).mkdir(parents=True, exist_ok=True)
-    shutil.copy(tables / "companies.csv", folder / "old")
+    shutil.copy(tables / "companies.csv", folder / "new")  # the whole list again, with the month's listings
     for name, column in _DATED_BY.items():
         rows = pl.read_csv(tables / f"{name}.csv", infer_schema=False)
         is_new = pl.col(column).str.to_date() >= _LAST_MONTH
         rows.remove(is_new).write_csv(folder / "old" / f"{name}.csv")
         rows.filter(is_new).write_csv(folder / "new" / f"{name}.csv")
+    companies, prices = (
+        pl.read_csv(path, infer_schema=False)
+        for path in (tables / "companies.csv", folder / "old" / "prices.csv")
+    )
+    companies.join(prices, on="company_id", how="semi").write_csv(folder / "old" / "companies.csv")
     build(folder / "workspace", folder / "old")

@@ -12,7 +12,7 @@ from .set_aside import SetAside, vouched
 from .vintages import Vintages
 
 _OTHER_UNITS = 400.0  # times, in total assets
-_REACH_MONTHS = 42  # before a period: its year-earlier flows draw on 30, and period ends may drift
+REACH_MONTHS = 36  # before a period, from which its year-earlier flows can draw
 
 
 def year_ago(item: str) -> str:
@@ -28,7 +28,7 @@ def known_items(
 ) -> pl.DataFrame:
     """For each company and month in `months`: `has_filed`, `period_end`, the items and `year_ago` items."""
     rows = statements.filter(pl.any_horizontal(pl.col(ITEMS).is_not_null()))
-    rows = memory.continued("statements", rows, from_last(memory.is_old(stale_months + _REACH_MONTHS)))
+    rows = memory.continued("statements", rows, from_last(memory.is_old(stale_months + REACH_MONTHS)))
     periods = Periods(rows)
     chosen = _choose_periods(months, rows, periods, stale_months)
 

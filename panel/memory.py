@@ -51,14 +51,16 @@ class Memory:
     def joined(self, name: str, rows: pl.DataFrame) -> pl.DataFrame:
         if name not in self.earlier:
             return rows
-        earlier = self.earlier[name].cast({"company_id": rows.schema["company_id"]})
+        ids = self.earlier["ids"]["company_id"].cast(rows.schema["company_id"])
+        earlier = self.earlier[name].with_columns(ids.gather(self.earlier[name]["company_id"]))
         return pl.concat([earlier, rows], how="diagonal").sort(_COMPANY, maintain_order=True)
 
     def keep(self, name: str, rows: pl.DataFrame, needed: pl.Expr) -> None:
         """`needed` picks among the rows before the next build's start."""
         if self.next_start:
             before = rows.lazy().with_row_index("#row").filter(self.is_old(0))
-            self.kept[name] = rows[before.filter(needed).select("#row").collect(engine="in-memory")["#row"]]
+            chosen = before.filter(needed).select("#row").collect(engine="in-memory")["#row"]
+            self.kept[name] = rows[chosen].with_columns(_COMPANY.to_physical())  # a position in the ids
 
     def continued(self, name: str, rows: pl.DataFrame, needed: pl.Expr) -> pl.DataFrame:
         self.keep(name, rows := self.joined(name, rows), needed)

@@ -12,6 +12,7 @@ from ..feature_repo.releases import open_release
 from ..serving.changes import Changes, ranking_changes
 from ..serving.records import add_record, recorded_scores, score_records
 from ..serving.scoring import fit_model, score_history
+from ..validation.worker import start_worker
 from .intake import Data, ingest
 from .overview import Status, status
 from .publishing import Published, materialize
@@ -36,6 +37,7 @@ def monthly(data: Data | None = None, source: str = "tables", workspace: Workspa
     workspace = Workspace(workspace)
     with workspace.locked("monthly"):
         if data:
+            start_worker()
             ingest(data, source, workspace)
         published = materialize(workspace=workspace)
         caught_up = _catch_up(workspace)

@@ -1,8 +1,6 @@
 """Building features, validating them, and publishing them offline and online."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +25,7 @@ from ..feature_repo.views import build_features
 from ..panel.build import build_panel
 from ..panel.corrections import read_corrections
 from ..serving.live import go_live
+from ..validation.worker import start_worker
 from .building import companies_as_of, labels_of
 from .checkpoint import Plan, code_fingerprint, least_work, save_checkpoint, whole_history
 
@@ -75,6 +74,7 @@ def validate(as_of: str | None = None, workspace: WorkspaceLike = None) -> "Verd
     """Build all of history afresh, run the gate on it and write its report, without publishing."""
     workspace = Workspace(workspace)
     with workspace.locked("validate"):
+        start_worker()
         return _validated(workspace, whole_history(workspace, as_of), whole_release(workspace))[-1]
 
 
@@ -87,11 +87,7 @@ def _validated(
     workspace: Workspace, plan: Plan, previous: Release | None
 ) -> tuple["Candidate", Monthly, "Verdict"]:
     tables, first_open = plan.tables, plan.memory.first_open_month
-    with (
-        step("Building the panel"),
-        ThreadPoolExecutor(1) as spare_core,
-    ):  # Great Expectations takes seconds to import
-        spare_core.submit(import_module, "..validation.gate", __package__)
+    with step("Building the panel"):
         panel = build_panel(tables, workspace.settings, plan.last_month, plan.memory)
     if tables["extras"].height and not workspace.settings.features.extras:
         note(f"The extras table is not used. To use it, set features.extras in {workspace.settings_file}.")
@@ -112,6 +108,7 @@ def _validated(
 
 
 def _new_release(workspace: Workspace, as_of: str | None, previous: Release | None) -> tuple[Release, str]:
+    start_worker()
     candidate, features, verdict = _validated(workspace, least_work(workspace, as_of, previous), previous)
     if not verdict.passed:
         raise SteelyardError(refusal(verdict))

@@ -2,14 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from ..panel.corrections import Waiver
 
-if TYPE_CHECKING:
-    from great_expectations.expectations import Expectation
+
+class Expectation(NamedTuple):
+    """One of Great Expectations' types and its arguments. Only `engine` imports that library."""
+
+    type: str
+    arguments: dict[str, Any]
+
+
+def expect(type: str, **arguments: Any) -> Expectation:
+    return Expectation(f"expect_{type}", arguments)
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,7 @@ class Check:
     name: str
     rule: str  # what must hold, as a clause
     remedy: str  # what to do if it does not, as a clause
-    expectations: Sequence["Expectation"]
+    expectations: Sequence[Expectation]
     blocking: bool = True
     # Every month over a statistic's limit. Waivers need them all, and Great Expectations gives a sample.
     faults: Sequence[Fault] = ()
@@ -85,6 +93,15 @@ class Outcome:
             covered = any(waiver.covers(fault.month, fault.column) for waiver in own)
             (waived if covered else standing).append(fault)
         return Outcome(self.check, self.suite, standing, waived)
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    suite: Suite  # without its rows
+    outcomes: list[Outcome]
+    met: int  # expectations
+    evaluated: int
+    sections: list[dict[str, Any]]  # its page of the Data Docs, as the library's renderer describes it
 
 
 def _counted(count: int, noun: str) -> str:

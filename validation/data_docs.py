@@ -8,10 +8,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from great_expectations.render.renderer import ValidationResultsPageRenderer
-
 from ..core.pages import templates
-from .engine import SuiteRun, quietly
+from .checks import SuiteRun
 
 _STATUS = {"\u2705": "Met", "\u274c": "Not met"}
 
@@ -24,12 +22,8 @@ def data_docs(runs: Sequence[SuiteRun], notice: str | None) -> dict[str, str]:
     """Each page by its file name."""
     template = templates(Path(__file__).parent).get_template("data_docs.html")
     shared = {"notice": notice, "page_name": page_name, "words": _words}
-    pages = {"index.html": template.render(shared, runs=runs, run=None)}
-    for run in runs:
-        with quietly():
-            document = ValidationResultsPageRenderer().render(run.result).to_json_dict()
-        pages[page_name(run.suite.name)] = template.render(shared, run=run, sections=document["sections"])
-    return pages
+    pages = {page_name(run.suite.name): template.render(shared, run=run) for run in runs}
+    return pages | {"index.html": template.render(shared, runs=runs, run=None)}
 
 
 def _words(text: dict[str, Any]) -> str:

@@ -1,35 +1,27 @@
-"""Running suites in Great Expectations, in memory, with its telemetry and chatter off."""
+"""Running suites in Great Expectations, in memory and with its telemetry off. `worker` calls this."""
 
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from textwrap import shorten
+from typing import Any
 
 import great_expectations as gx
 import polars as pl
-from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
-from great_expectations.data_context.data_context.context_factory import project_manager
+from great_expectations.core import ExpectationValidationResult
+from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
 from great_expectations.datasource.fluent.interfaces import Batch
-from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsset
-from great_expectations.exceptions import DataContextRequiredError
+from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.expectations import Expectation
+from great_expectations.expectations.registry import get_expectation_impl
+from great_expectations.render.renderer import ValidationResultsPageRenderer
 
 from ..core.errors import SteelyardError
-from .checks import Check, Fault, Outcome, Suite
-
-
-@dataclass(frozen=True)
-class SuiteRun:
-    suite: Suite
-    result: ExpectationSuiteValidationResult
-    outcomes: list[Outcome]
+from .checks import Check, Fault, Outcome, Suite, SuiteRun
 
 
 def run_suites(suites: Sequence[Suite]) -> list[SuiteRun]:
@@ -38,43 +30,32 @@ def run_suites(suites: Sequence[Suite]) -> list[SuiteRun]:
         analytics_enabled=False,
         progress_bars=ProgressBarsConfig(globally=False),
     )
-    with quietly(), _keeping_callers_context():
-        source = gx.get_context(project_config=config, mode="ephemeral").data_sources.add_pandas("steelyard")
-        return [_run(suite, source.add_dataframe_asset(suite.name)) for suite in suites]
+    source = gx.get_context(project_config=config, mode="ephemeral").data_sources.add_pandas("steelyard")
+    batches = source.add_dataframe_asset("suites").add_batch_definition_whole_dataframe("rows")
+    return [_run(suite, batches) for suite in suites]
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    logger = logging.getLogger("great_expectations")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+def check_expectation(kind: str, arguments: dict[str, Any]) -> None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)
-
-
-@contextmanager
-def _keeping_callers_context() -> Iterator[None]:
-    """A new context becomes the library's global one, and a notebook may have its own."""
-    theirs = None
-    with suppress(DataContextRequiredError):
-        theirs = project_manager.get_current_project()
+        implementation = get_expectation_impl(kind)
+    except GreatExpectationsError as error:
+        raise SteelyardError(
+            f"Great Expectations has no type {kind!r}. One example is expect_column_values_to_be_between."
+        ) from error
     try:
-        yield
-    finally:
-        project_manager.set_project(theirs)
+        implementation(**arguments)
+    except (ValueError, TypeError, GreatExpectationsError) as error:
+        raise SteelyardError(" ".join(str(error).split())) from error
 
 
-def _run(suite: Suite, asset: DataFrameAsset) -> SuiteRun:
+def _run(suite: Suite, batches: BatchDefinition) -> SuiteRun:
     expectations = [
-        expectation.copy(update={"meta": {"check": check.name}})
+        get_expectation_impl(kind)(**arguments).copy(update={"meta": {"check": check.name}})
         for check in suite.checks
-        for expectation in check.expectations
+        for kind, arguments in check.expectations
     ]
     rows = suite.rows.with_columns(pl.col(pl.Enum).cast(pl.String)).to_pandas()
-    batch = asset.add_batch_definition_whole_dataframe("rows").get_batch({"dataframe": rows})
+    batch = batches.get_batch({"dataframe": rows})
     result = batch.validate(gx.ExpectationSuite(suite.name, expectations=expectations), result_format="BASIC")
 
     failures: dict[str, list[Expectation]] = {check.name: [] for check in suite.checks}
@@ -88,7 +69,13 @@ def _run(suite: Suite, asset: DataFrameAsset) -> SuiteRun:
         failed = failures[check.name]
         return list(check.faults or (_example(suite, batch, part) for part in failed)) if failed else []
 
-    return SuiteRun(suite, result, [Outcome(check, suite.name, faults(check)) for check in suite.checks])
+    return SuiteRun(
+        replace(suite, rows=pl.DataFrame()),
+        [Outcome(check, suite.name, faults(check)) for check in suite.checks],
+        result.statistics["successful_expectations"],
+        result.statistics["evaluated_expectations"],
+        ValidationResultsPageRenderer().render(result).to_json_dict()["sections"],
+    )
 
 
 def _example(suite: Suite, batch: Batch, failed: Expectation) -> Fault:

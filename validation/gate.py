@@ -12,11 +12,11 @@ from ..core.workspace import Workspace
 from ..panel.build import known_by
 from ..panel.corrections import Waiver
 from .candidate import Candidate
-from .checks import Suite
-from .engine import run_suites
+from .checks import Suite, SuiteRun
 from .history import changes_since
 from .report import write_report
 from .suites import build_suites
+from .worker import in_worker
 
 __all__ = ["Candidate", "Verdict", "run_gate"]
 
@@ -34,7 +34,7 @@ def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
     known = known_by(candidate.tables, last_month, workspace.settings)
     suites = build_suites(candidate, known, workspace)
     _check_waivers(waivers, suites)
-    runs = run_suites(suites)
+    runs: list[SuiteRun] = in_worker("run_suites", suites)
     outcomes = [outcome.after(waivers) for run in runs for outcome in run.outcomes]
     closed_rows = 0 if candidate.closed is None else candidate.closed.select(pl.len()).collect().item()
     changes = changes_since(

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
-from great_expectations import expectations as expect
 
 from ..core.months import month_text
 from ..panel.memory import Memory
-from .checks import Check, Fault, Suite
+from .checks import Check, Fault, Suite, expect
 
 _KEY = ("month", "column")
 
@@ -76,7 +75,8 @@ def monthly_suite(subject: str, statistics: Sequence[Statistic], memory: Memory)
         name = f"{subject}.{statistic.name}"
         values = _keyed(memory.tally(name, statistic.values))
         over = values.filter(pl.col("value") > statistic.limit).select("detail", "column", "month")
-        expectation = expect.ExpectColumnValuesToBeBetween(
+        expectation = expect(
+            "column_values_to_be_between",
             column=name,
             max_value=statistic.limit,
             description=f"{statistic.rule} (limit: {statistic.limit:g}).",

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from great_expectations.exceptions import GreatExpectationsError
-from great_expectations.expectations import Expectation
-from great_expectations.expectations.registry import get_expectation_impl
 from pydantic import ConfigDict, Field
 
 from ..core.errors import SteelyardError
 from ..core.settings import Section, read_toml
-from .checks import Check, Suite
+from .checks import Check, Expectation, Suite
+from .worker import in_worker
 
 Subject = tuple[pl.LazyFrame, tuple[str, ...]]  # rows, and the columns that name a row
 
@@ -51,7 +49,8 @@ def _check(entry: _Entry, subjects: Mapping[str, Subject]) -> Check:
     if entry.on not in subjects:
         raise SteelyardError(f"`on` must be one of {', '.join(subjects)}.")
     arguments = entry.model_extra or {}
-    expectation = _expectation(entry.type, arguments)
+    expectation = Expectation(entry.type, {key: _comparable(value) for key, value in arguments.items()})
+    in_worker("check_expectation", *expectation)
     columns = subjects[entry.on][0].collect_schema().names()
     if "column" in arguments and arguments["column"] not in columns:
         raise SteelyardError(
@@ -61,19 +60,6 @@ def _check(entry: _Entry, subjects: Mapping[str, Subject]) -> Check:
     rule = arguments.get("description") or f"{entry.on} should meet {entry.type} ({settings})"
     remedy = "correct the data or change expectations.toml"
     return Check(f"own.{entry.name}", rule.rstrip("."), remedy, [expectation], entry.blocking)
-
-
-def _expectation(kind: str, arguments: dict[str, Any]) -> Expectation:
-    try:
-        implementation = get_expectation_impl(kind)
-    except GreatExpectationsError as error:
-        raise SteelyardError(
-            f"Great Expectations has no type {kind!r}. One example is expect_column_values_to_be_between."
-        ) from error
-    try:
-        return implementation(**{key: _comparable(value) for key, value in arguments.items()})
-    except (ValueError, TypeError, GreatExpectationsError) as error:
-        raise SteelyardError(" ".join(str(error).split())) from error
 
 
 def _comparable(value: Any) -> Any:

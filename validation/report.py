@@ -14,10 +14,9 @@ from ..core.tables import ITEMS, SIMULATED_NOTICE, Tables, company_ids, is_simul
 from ..core.workspace import Workspace
 from . import summary
 from .candidate import Candidate
-from .checks import Outcome
+from .checks import Outcome, SuiteRun
 from .counts import count_rows
 from .data_docs import data_docs, page_name
-from .engine import SuiteRun
 from .history import DRIFT_MONTHS, Changes, drift, with_recent_closed
 
 LISTED = 100  # rows of a long list that the page shows

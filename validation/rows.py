@@ -9,11 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from great_expectations import expectations as expect
 
 from ..core.tables import Layout
 from ..feature_repo.catalogue import View
-from .checks import Check, Suite
+from .checks import Check, Expectation, Suite, expect
 
 FEATURE_KEY = ("company_id", "month")
 _LARGEST = sys.float_info.max
@@ -45,7 +44,7 @@ def table_suite(layout: Layout, rows: pl.DataFrame) -> Suite:
             f"{name}.complete_keys",
             f"every row must have a {' and a '.join(layout.never_blank)}",
             _INGEST_AGAIN,
-            [expect.ExpectColumnValuesToNotBeNull(column=column) for column in layout.never_blank],
+            [expect("column_values_to_not_be_null", column=column) for column in layout.never_blank],
         ),
         _unique(name, layout.key, _INGEST_AGAIN),
     ]
@@ -61,7 +60,7 @@ def view_suite(view: View, features: pl.DataFrame) -> Suite:
         _between(feature.name, max(feature.low, -_LARGEST), min(feature.high, _LARGEST))
         for feature in view.features
     ]
-    filled = [expect.ExpectColumnValuesToNotBeNull(column=name) for name in (*FEATURE_KEY, *names)]
+    filled = [expect("column_values_to_not_be_null", column=name) for name in (*FEATURE_KEY, *names)]
     checks = [
         _unique(view.name, FEATURE_KEY, _OUR_FAULT),
         Check(f"{view.name}.filled", "every feature must have a value", _OUR_FAULT, filled),
@@ -73,15 +72,15 @@ def view_suite(view: View, features: pl.DataFrame) -> Suite:
 
 def _unique(name: str, key: Sequence[str], remedy: str) -> Check:
     expectation = (
-        expect.ExpectCompoundColumnsToBeUnique(column_list=list(key))
+        expect("compound_columns_to_be_unique", column_list=list(key))
         if len(key) > 1
-        else expect.ExpectColumnValuesToBeUnique(column=key[0])
+        else expect("column_values_to_be_unique", column=key[0])
     )
     return Check(f"{name}.unique_keys", f"no two rows may share ({', '.join(key)})", remedy, [expectation])
 
 
-def _between(column: str, low: float, high: float) -> expect.Expectation:
+def _between(column: str, low: float, high: float) -> Expectation:
     description = "values must be finite." if -low == high == _LARGEST else None
-    return expect.ExpectColumnValuesToBeBetween(
-        column=column, min_value=low, max_value=high, description=description
+    return expect(
+        "column_values_to_be_between", column=column, min_value=low, max_value=high, description=description
     )

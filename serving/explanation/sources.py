@@ -11,7 +11,7 @@ import polars as pl
 
 from ...core.months import first_month_to_know
 from ...core.tables import FLOWS, ITEMS
-from ...panel.items import known_items, year_ago
+from ...panel.items import REACH_MONTHS, known_items, year_ago
 from ...panel.prices import month_ends, price_history
 from ...panel.set_aside import SetAside, vouched_name
 from ...panel.shares import market_caps
@@ -23,7 +23,6 @@ from .rebuild import Rebuilt
 _ITEM_OF = {name: item for item in ITEMS for name in (item, year_ago(item))}
 _SHARES = "shares_outstanding"
 _MARK = 1e-11  # the nth share count is raised by n times this share
-_REACH_MONTHS = 36  # before a period, from which its year-earlier flows can draw
 _DERIVED = {
     "item_norm": "the L2 norm of all the items present",
     "yearly_volatility": "from the prices table: three months of daily returns, else twelve monthly ones",
@@ -77,7 +76,7 @@ class Sources:
             "row", "period_end", "period_months", "month", *ITEMS
         )
         oldest = self._company.rows.filter(pl.col("month").is_in(self._months))["period_end"].min()
-        near = pl.col("period_end") >= pl.lit(oldest, pl.Date).dt.offset_by(f"-{_REACH_MONTHS}mo")
+        near = pl.col("period_end") >= pl.lit(oldest, pl.Date).dt.offset_by(f"-{REACH_MONTHS}mo")
         copies = rows.filter(near).select(company_id="row")
 
         def marked(item: str) -> pl.Expr:

@@ -1,7 +1,7 @@
 """A build that goes on from what an earlier one kept equals a build of all of history, to the last bit."""
 
 import random
-from datetime import timedelta
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
@@ -44,7 +44,8 @@ def rough_market(seed):
     ids = [f"C{number}" for number in range(2, 40)]
     halts, silences = ({company: spell(90) for company in rng.sample(ids, 24)} for _ in range(2))
     blanks = {company: (rng.sample([*ITEMS, "shares_outstanding"], 8), spell(90)) for company in ids}
-    quoted, unbalanced = rng.sample(ids, 8), {company: spell(60) for company in rng.sample(ids, 12)}
+    quoted, unbalanced = rng.sample(ids, 8), rng.sample(ids, 10)
+    awakenings = {}
     for row in tables["prices"]:
         company, now = row["company_id"], month(row["date"])
         if company in quoted:
@@ -57,10 +58,17 @@ def rough_market(seed):
         company, now = row["company_id"], month(row["period_end"])
         if company in blanks and now in blanks[company][1]:
             row.update(dict.fromkeys(blanks[company][0]))
-        if now in unbalanced.get(company, ()):
+        if company in unbalanced:
             row.update(total_liabilities=1.0)
+        if company in silences and 0 <= now - silences[company].stop < 3:  # only the far past can judge these
+            row.update(cash=abs(row.get("cash") or 1e6) / 1000)
+            awakenings[company] = row["filed"] or row["period_end"]
         if row["filed"] and rng.random() < 0.02:
             row["filed"] += timedelta(rng.randrange(2000))
+    for row in tables["prices"]:
+        if row["close"] and row["date"] > awakenings.get(row["company_id"], date.max):
+            row.update(split_ratio=2.0, total_return=None)
+            del awakenings[row["company_id"]]
     tables["prices"] = [row for row in tables["prices"] if row["close"] is not None or rng.random() < 0.02]
     tables["statements"] = [
         row

@@ -1,0 +1,99 @@
+"""A second process for Great Expectations.
+
+It takes seconds to import, which another core can do while the features are built, and it changes global
+settings that a notebook may rely on. The process serves until the one that started it ends.
+"""
+
+import atexit
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import traceback
+from contextlib import suppress
+from functools import cache
+from pkgutil import resolve_name
+from threading import Lock
+from typing import Any
+
+from ..core.errors import SteelyardError
+
+_ENGINE = "steelyard.validation.engine"
+_turn = Lock()
+
+
+def start_worker() -> None:
+    with _turn:
+        _worker(os.getpid())
+
+
+def in_worker(function: str, *arguments: object) -> Any:
+    """Call a function of `engine`."""
+    with _turn:
+        if _worker(os.getpid()).poll() is not None:
+            _stop()
+        worker = _worker(os.getpid())
+        assert worker.stdin and worker.stdout
+        try:
+            pickle.dump((function, arguments), worker.stdin)
+            worker.stdin.flush()
+            answer = pickle.load(worker.stdout)
+        except BaseException as error:
+            _stop()  # or its answer would go to the next caller
+            if isinstance(error, BrokenPipeError | EOFError | pickle.UnpicklingError):
+                raise SteelyardError(
+                    f"The process that runs Great Expectations ended with code {worker.returncode}. "
+                    "If memory ran out, free some and run the command again."
+                ) from error
+            raise
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+@cache
+def _worker(parent: int) -> "subprocess.Popen[bytes]":
+    """One for each process, as a fork must not share its parent's."""
+    atexit.register(_stop)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        start_new_session=True,  # Ctrl-C is the parent's to handle
+    )
+
+
+def _stop() -> None:
+    atexit.unregister(_stop)
+    with suppress(BrokenPipeError), _worker(os.getpid()) as worker:
+        _worker.cache_clear()
+        worker.kill()
+
+
+def _serve() -> None:
+    questions, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    gc.disable()  # collecting slows the import by a third
+    with suppress(Exception):  # the first call will say why
+        resolve_name(_ENGINE)
+    gc.freeze()
+    gc.enable()
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_answer(*pickle.load(questions)), answers)
+            answers.flush()
+
+
+def _answer(function: str, arguments: tuple[object, ...]) -> object:
+    try:
+        return resolve_name(f"{_ENGINE}:{function}")(*arguments)
+    except SteelyardError as error:
+        return error
+    except Exception:
+        return RuntimeError(traceback.format_exc())
+
+
+if __name__ == "__main__":
+    _serve()
