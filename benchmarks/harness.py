@@ -153,15 +153,16 @@ def skipped(job: str, reason: str) -> None:
 
 @contextmanager
 def _watching(pid: int) -> Iterator[list[int]]:
-    """A process's resident size, 50 times a second."""
+    """The resident size of a process and its children, 50 times a second."""
     sizes, done = [0], Event()
 
     def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(pid)
-            sizes.append(process.memory_info().rss)
-            while not done.wait(0.02):
-                sizes.append(process.memory_info().rss)
+        while True:
+            with suppress(psutil.NoSuchProcess):
+                process = psutil.Process(pid)
+                sizes.append(sum(one.memory_info().rss for one in (process, *process.children())))
+            if done.wait(0.02):
+                return
 
     (watcher := Thread(target=watch)).start()
     try:

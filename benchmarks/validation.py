@@ -15,7 +15,7 @@ from steelyard.pipeline.building import month_to_build
 from steelyard.validation.engine import run_suites
 from steelyard.validation.gate import Candidate
 from steelyard.validation.rows import witnesses
-from steelyard.validation.suites import RowChoice, build_suites
+from steelyard.validation.suites import RowChoice, monthly_suites, row_suites
 
 # One bad cell each, among all the rows.
 PLANTED = {"momentum_3m": 1.5, "book_to_market": float("inf"), "cash_norm": float("nan"), "capex_yoy": None}
@@ -48,7 +48,8 @@ def _caught(candidate: Candidate, workspace: Workspace, choose: RowChoice) -> se
     known = known_by(candidate.tables, candidate.panel.last_month, workspace.settings)
     return {
         (outcome.check.name, fault.column)
-        for suite in build_suites(candidate, known, workspace, choose)
+        for suite in row_suites(candidate, known, choose)
+        + monthly_suites(candidate, known, workspace.settings)
         for outcome in run_suites([suite])[0].outcomes  # one at a time, to free each suite's memory
         for fault in outcome.faults
     }

@@ -13,10 +13,11 @@ from ..panel.build import known_by
 from ..panel.corrections import Waiver
 from .candidate import Candidate
 from .checks import Suite, SuiteRun
-from .history import changes_since
-from .report import write_report
-from .suites import build_suites
-from .worker import in_worker
+from .history import Changes, changes_since
+from .own import own_suites
+from .report import report_figures, write_report
+from .suites import monthly_suites, row_suites, subjects
+from .worker import begun_in_worker, in_worker
 
 __all__ = ["Candidate", "Verdict", "run_gate"]
 
@@ -30,19 +31,28 @@ class Verdict:
 
 
 def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
-    last_month, waivers = candidate.panel.last_month, candidate.corrections.waivers
-    known = known_by(candidate.tables, last_month, workspace.settings)
-    suites = build_suites(candidate, known, workspace)
-    _check_waivers(waivers, suites)
-    runs: list[SuiteRun] = in_worker("run_suites", suites)
+    settings, waivers = workspace.settings, candidate.corrections.waivers
+    known = known_by(candidate.tables, candidate.panel.last_month, settings)
+    own = own_suites(workspace.expectations, subjects(candidate, known))
+    by_row = row_suites(candidate, known)
+    with begun_in_worker("run_suites", by_row) as row_runs:
+        by_month = monthly_suites(candidate, known, settings)
+        _check_waivers(waivers, by_row + by_month + own)
+        changes = _changes(candidate)
+        figures = report_figures(candidate, known, changes, settings)
+        runs: list[SuiteRun] = row_runs()
+    runs += in_worker("run_suites", by_month + own)
     outcomes = [outcome.after(waivers) for run in runs for outcome in run.outcomes]
-    closed_rows = 0 if candidate.closed is None else candidate.closed.select(pl.len()).collect().item()
-    changes = changes_since(
-        candidate.previous, candidate.features, last_month, candidate.same_months, closed_rows
-    )
     failures = [outcome.sentence for outcome in outcomes if outcome.status == "failed"]
-    report = write_report(workspace, candidate, known, runs, outcomes, changes)
+    report = write_report(workspace.reports / "validation", figures, runs, outcomes)
     return Verdict(not failures, failures, report, changes.sentence)
+
+
+def _changes(candidate: Candidate) -> Changes:
+    closed_rows = 0 if candidate.closed is None else candidate.closed.select(pl.len()).collect().item()
+    return changes_since(
+        candidate.previous, candidate.features, candidate.panel.last_month, candidate.same_months, closed_rows
+    )
 
 
 def _check_waivers(waivers: Sequence[Waiver], suites: Sequence[Suite]) -> None:

@@ -1,17 +1,18 @@
 """The validation report: `index.html`, the same as `results.json`, `set_aside.csv` and the Data Docs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import polars as pl
 from pydantic_core import to_json
 
 from ..core.files import write_table, write_text
 from ..core.months import format_month
 from ..core.pages import templates
+from ..core.settings import Settings
 from ..core.tables import ITEMS, SIMULATED_NOTICE, Tables, company_ids, is_simulated
-from ..core.workspace import Workspace
 from . import summary
 from .candidate import Candidate
 from .checks import Outcome, SuiteRun
@@ -22,27 +23,22 @@ from .history import DRIFT_MONTHS, Changes, drift, with_recent_closed
 LISTED = 100  # rows of a long list that the page shows
 
 
-def write_report(
-    workspace: Workspace,
-    candidate: Candidate,
-    known: Tables,
-    runs: Sequence[SuiteRun],
-    outcomes: Sequence[Outcome],
-    changes: Changes,
-) -> Path:
-    """Everything is rendered before any file is replaced, and each file is replaced whole."""
+@dataclass(frozen=True)
+class Figures:
+    """What the report says of the data, whatever the checks find."""
+
+    month: int
+    ledger: pl.DataFrame
+    results: summary.Record
+
+
+def report_figures(candidate: Candidate, known: Tables, changes: Changes, settings: Settings) -> Figures:
     panel, names = candidate.panel, summary.company_names(known)
-    folder, counts = workspace.reports / "validation", count_rows(known, panel, workspace.settings)
+    counts = count_rows(known, panel, settings)
     features = with_recent_closed(candidate.features, candidate.closed, panel.last_month)
-    ledger = summary.set_aside_rows(panel, names)
-    notice = SIMULATED_NOTICE if is_simulated(company_ids(candidate.tables)) else None
     results = {
-        "passed": all(outcome.status != "failed" for outcome in outcomes),
-        "month": format_month(panel.last_month),
-        "checked_at": datetime.now(UTC).replace(microsecond=0),
-        "notice": notice,
+        "notice": SIMULATED_NOTICE if is_simulated(company_ids(candidate.tables)) else None,
         "caveats": summary.caveats(known, counts, panel),
-        "checks": [_check_record(outcome) for outcome in outcomes],
         "funnel": summary.funnel(candidate.tables, known, counts, panel),
         "other_tables": summary.other_tables(candidate.tables, known, counts, panel),
         "coverage": summary.coverage(counts),
@@ -52,6 +48,21 @@ def write_report(
         "drift": drift(features, candidate.views, panel.last_month),
         "corrections": [correction.model_dump() for correction in candidate.corrections.values],
         "waivers": [waiver.model_dump() for waiver in candidate.corrections.waivers],
+    }
+    return Figures(panel.last_month, summary.set_aside_rows(panel, names), results)
+
+
+def write_report(
+    folder: Path, figures: Figures, runs: Sequence[SuiteRun], outcomes: Sequence[Outcome]
+) -> Path:
+    """Everything is rendered before any file is replaced, and each file is replaced whole."""
+    notice, ledger = figures.results["notice"], figures.ledger
+    results = {
+        "passed": all(outcome.status != "failed" for outcome in outcomes),
+        "month": format_month(figures.month),
+        "checked_at": datetime.now(UTC).replace(microsecond=0),
+        "checks": [_check_record(outcome) for outcome in outcomes],
+        **figures.results,
     }
     page = templates(Path(__file__).parent).get_template("report.html")
     files = {
@@ -63,7 +74,7 @@ def write_report(
             listed=LISTED,
             items=ITEMS,
             drift_months=DRIFT_MONTHS,
-            month_before=format_month(panel.last_month - 1),
+            month_before=format_month(figures.month - 1),
             page_name=page_name,
         ),
     }

@@ -1,17 +1,17 @@
-"""Every suite for a candidate release."""
+"""The suites for a candidate release. `known` holds the rows that were public by the panel's last month."""
 
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from ..core.months import month_text
+from ..core.settings import Settings
 from ..core.tables import ITEMS, LAYOUTS, Tables
-from ..core.workspace import Workspace
 from ..panel.set_aside import vouched_name
 from .candidate import Candidate
 from .checks import Suite
 from .monthly import monthly_suite
-from .own import Subject, own_suites
+from .own import Subject
 from .price_faults import index_statistics, price_months, price_statistics
 from .rows import FEATURE_KEY, table_suite, view_suite, witnesses
 from .statement_faults import filing_months, statement_statistics
@@ -23,16 +23,16 @@ _PANEL_COLUMNS = ("in_universe", "reason", "close", "market_cap", *ITEMS)
 RowChoice = Callable[[pl.DataFrame, Sequence[str]], pl.DataFrame]
 
 
-def build_suites(
-    candidate: Candidate, known: Tables, workspace: Workspace, choose: RowChoice = witnesses
-) -> list[Suite]:
-    """`known` holds the rows that were public by the panel's last month."""
-    panel, settings = candidate.panel, workspace.settings
-    known = {
-        name: table.drop(map(vouched_name, table.columns), strict=False) for name, table in known.items()
-    }
-    own = own_suites(workspace.expectations, _subjects(candidate, known))
+def row_suites(candidate: Candidate, known: Tables, choose: RowChoice = witnesses) -> list[Suite]:
+    features = choose(candidate.features, FEATURE_KEY).with_columns(_MONTH_TEXT)
+    return [
+        *(table_suite(layout, choose(known[name], layout.key)) for name, layout in LAYOUTS.items()),
+        *(view_suite(view, features) for view in candidate.views),
+    ]
 
+
+def monthly_suites(candidate: Candidate, known: Tables, settings: Settings) -> list[Suite]:
+    panel = candidate.panel
     ids = pl.col("company_id").cast(panel.rows.schema["company_id"], strict=False)
     prices, statements = (
         known[name].with_columns(ids).drop_nulls(LAYOUTS[name].never_blank)
@@ -40,22 +40,16 @@ def build_suites(
     )
     months = price_months(prices)
     filings = filing_months(statements, settings.data.filing_lag_months, panel.memory)
-    features = choose(candidate.features, FEATURE_KEY).with_columns(_MONTH_TEXT)
     statistics = {
         "prices": price_statistics(months, panel),
         "statements": statement_statistics(filings, months.select(FEATURE_KEY)),
         "index": index_statistics(known["index"], panel, settings.universe),
         "universe": universe_statistics(candidate, filings, months),
     }
-    return [
-        *(table_suite(layout, choose(known[name], layout.key)) for name, layout in LAYOUTS.items()),
-        *(monthly_suite(subject, found, panel.memory) for subject, found in statistics.items()),
-        *(view_suite(view, features) for view in candidate.views),
-        *own,
-    ]
+    return [monthly_suite(subject, found, panel.memory) for subject, found in statistics.items()]
 
 
-def _subjects(candidate: Candidate, known: Tables) -> dict[str, Subject]:
+def subjects(candidate: Candidate, known: Tables) -> dict[str, Subject]:
     """What users' expectations can be about."""
     features = candidate.features.lazy().with_columns(_MONTH_TEXT)
     built = {
@@ -65,5 +59,6 @@ def _subjects(candidate: Candidate, known: Tables) -> dict[str, Subject]:
             for view in candidate.views
         },
     }
-    tables = {name: (known[name].lazy(), layout.key) for name, layout in LAYOUTS.items()}
+    marks = pl.selectors.starts_with(vouched_name(""))
+    tables = {name: (known[name].lazy().drop(marks), layout.key) for name, layout in LAYOUTS.items()}
     return tables | {name: (rows, FEATURE_KEY) for name, rows in built.items()}

@@ -11,10 +11,13 @@ import pickle
 import subprocess
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from pkgutil import resolve_name
 from threading import Lock
+from types import ModuleType
 from typing import Any
 
 from ..core.errors import SteelyardError
@@ -30,26 +33,38 @@ def start_worker() -> None:
 
 def in_worker(function: str, *arguments: object) -> Any:
     """Call a function of `engine`."""
+    with begun_in_worker(function, *arguments) as answer:
+        return answer()
+
+
+@contextmanager
+def begun_in_worker(function: str, *arguments: object) -> Iterator[Callable[[], Any]]:
+    """As `in_worker`, but the block runs meanwhile. It must call the yielded function for the answer."""
+
+    def answer() -> Any:
+        assert worker.stdout
+        if isinstance(found := pickle.load(worker.stdout), Exception):
+            raise found
+        return found
+
     with _turn:
         if _worker(os.getpid()).poll() is not None:
             _stop()
         worker = _worker(os.getpid())
-        assert worker.stdin and worker.stdout
+        assert worker.stdin
         try:
             pickle.dump((function, arguments), worker.stdin)
             worker.stdin.flush()
-            answer = pickle.load(worker.stdout)
-        except BaseException as error:
-            _stop()  # or its answer would go to the next caller
-            if isinstance(error, BrokenPipeError | EOFError | pickle.UnpicklingError):
-                raise SteelyardError(
-                    f"The process that runs Great Expectations ended with code {worker.returncode}. "
-                    "If memory ran out, free some and run the command again."
-                ) from error
+            yield answer
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError) as error:
+            _stop()
+            raise SteelyardError(
+                f"The process that runs Great Expectations ended with code {worker.returncode}. "
+                "If memory ran out, free some and run the command again."
+            ) from error
+        except BaseException:
+            _stop()  # or its answer could go to the next caller
             raise
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
 
 
 @cache
@@ -73,8 +88,20 @@ def _stop() -> None:
         worker.kill()
 
 
+class _Deferred(ModuleType):
+    """Stands in for a module until something in it is used."""
+
+    def __getattr__(self, name: str) -> Any:
+        if sys.modules[self.__name__] is self:
+            del sys.modules[self.__name__]
+        return getattr(import_module(self.__name__), name)
+
+
 def _serve() -> None:
     questions, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    # Half of the import is for databases, which are optional, and for charts and a few statistical tests.
+    sys.modules["sqlalchemy"] = None  # type: ignore[assignment]
+    sys.modules.update({name: _Deferred(name) for name in ("altair", "scipy.stats")})
     gc.disable()  # collecting slows the import by a third
     with suppress(Exception):  # the first call will say why
         resolve_name(_ENGINE)

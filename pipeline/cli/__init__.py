@@ -1,5 +1,6 @@
 """The `steelyard` command. Results go to standard output, progress and errors to standard error."""
 
+import atexit
 import gc
 import sys
 
@@ -32,6 +33,7 @@ def _steelyard(workspace: WorkspaceOption = None) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(100_000)  # collecting as often as usual slows the heavy imports by a third
+    atexit.register(gc.freeze)  # and a last collection would only delay the exit
     try:
         app(arguments, prog_name="steelyard")
     except (SteelyardError, OSError) as error:

@@ -12,7 +12,7 @@ from steelyard.panel.corrections import corrected, read_corrections
 from steelyard.panel.prices import last_finished_month
 from steelyard.validation.engine import run_suites
 from steelyard.validation.gate import Candidate
-from steelyard.validation.suites import build_suites
+from steelyard.validation.suites import monthly_suites, row_suites
 
 
 @cache
@@ -41,5 +41,6 @@ def candidate_of(tables, workspace, month=None, previous=None):
 def failed(candidate, workspace, suites="_by_month"):
     """The failed checks, by name, of the suites whose names hold this text."""
     known = known_by(candidate.tables, candidate.panel.last_month, workspace.settings)
-    runs = run_suites([suite for suite in build_suites(candidate, known, workspace) if suites in suite.name])
+    built = row_suites(candidate, known) + monthly_suites(candidate, known, workspace.settings)
+    runs = run_suites([suite for suite in built if suites in suite.name])
     return {outcome.check.name: outcome for run in runs for outcome in run.outcomes if outcome.faults}

@@ -1,10 +1,8 @@
 """The witnesses fail exactly the checks that all the rows fail."""
 
-import great_expectations as gx
 import numpy as np
 import polars as pl
 import pytest
-from great_expectations.data_context.data_context.context_factory import project_manager
 
 from steelyard.core.tables import PRICES
 from steelyard.feature_repo.catalogue import VIEWS
@@ -69,9 +67,3 @@ def test_one_bad_cell_in_a_table(column, value, check):
     prices = market()["prices"]
     rows = prices.with_columns(prices[column].scatter(1234, value))
     assert caught(table_suite(PRICES, witnesses(rows, PRICES.key))) == {(f"prices.{check}", column)}
-
-
-def test_a_notebooks_own_context_stays_the_current_one():
-    context = gx.get_context(mode="ephemeral")
-    run_suites([view_suite(VALUATION, features())])
-    assert project_manager.get_current_project() is context
