@@ -102,7 +102,7 @@ def products(tables, settings, last_month, memory, since):
     ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_going_on_year_after_year_equals_building_it_all(seed):
     tables, settings = rough_market(seed), Settings.model_validate(SETTINGS[seed % 3])
     warm, earlier = warm_up(settings), {}

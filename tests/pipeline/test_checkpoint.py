@@ -169,7 +169,8 @@ def test_a_row_that_a_correction_moves_into_a_closed_year_is_watched(root, table
     late = row.with_columns(pl.col("cash") * 0.5, filed=date(2024, 2, 1))
     pipeline.ingest({"statements": late}, workspace=root)
     (root / "corrections.toml").write_text(
-        f'{CORRECTIONS}[[correction]]\ntable = "statements"\nreason = "A wrong year"\nset = {{filed = 2020-01-02}}\n'
+        f'{CORRECTIONS}[[correction]]\ntable = "statements"\nreason = "A wrong year"\n'
+        "set = {filed = 2020-01-02}\n"
         f'where = {{company_id = "{company}", period_end = {row["period_end"][0]}, filed = 2024-02-01}}\n'
     )
     pipeline.materialize(workspace=root)

@@ -146,7 +146,7 @@ def test_the_demo_steps_aside_for_the_users_data(cli, market, monkeypatch):
     pipeline.ingest(
         {"prices": market.tables["prices"].with_columns(company_id="mine-" + pl.col("company_id"))}
     )
-    assert (list(workspace.state.tables), workspace.state.model, pipeline.models().empty) == (
+    assert (workspace.table_files.names, workspace.state.model, pipeline.models().empty) == (
         ["prices"],
         None,
         True,

@@ -43,4 +43,5 @@ def failed(candidate, workspace, suites="_by_month"):
     known = known_by(candidate.tables, candidate.panel.last_month, workspace.settings)
     built = row_suites(candidate, known) + monthly_suites(candidate, known, workspace.settings)
     runs = run_suites([suite for suite in built if suites in suite.name])
+    assert runs
     return {outcome.check.name: outcome for run in runs for outcome in run.outcomes if outcome.faults}

@@ -17,7 +17,7 @@ from steelyard.core.workspace import Workspace
 from steelyard.panel.corrections import read_corrections
 from steelyard.validation.gate import run_gate
 
-from .building import candidate_of, failed, market, renamed
+from .building import candidate_of, market, renamed
 from .faults import BROAD_FAULTS, drop
 
 MARKUP = "=<img src=x onerror=alert(1)>$x"
@@ -187,7 +187,7 @@ def test_a_mistake_in_an_expectation_is_named(keys, message, workspace, capfd):
     lines = (f"{key} = {value}\n" for key, value in (sound | keys).items())
     (workspace.root / "expectations.toml").write_text("[[expectation]]\n" + "".join(lines))
     with pytest.raises(SteelyardError, match=f"mine.*({message})"):
-        failed(candidate_of(market(5, 40), workspace), workspace, "own")
+        run_gate(candidate_of(market(5, 40), workspace), workspace)
     assert capfd.readouterr() == ("", "")
 
 
@@ -256,7 +256,8 @@ def test_the_manual_lists_every_check_and_its_examples_are_read(passed, workspac
 
     correction, waiver, expectation = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     (workspace.root / "expectations.toml").write_text(expectation)
-    assert not failed(candidate_of(market(5, 40), workspace), workspace, "own")
+    last = results_of(run_gate(candidate_of(market(5, 40), workspace), workspace))["checks"][-1]
+    assert (last["name"], last["status"]) == ("own.no_giants", "passed")
     workspace.corrections.write_text(correction + waiver)
     corrections = read_corrections(workspace.corrections)
     assert len(corrections.values) == len(corrections.waivers) == 1
