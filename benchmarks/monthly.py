@@ -18,15 +18,16 @@ from steelyard.core.workspace import Workspace
 from steelyard.feature_repo.releases import open_release
 from steelyard.serving import Client
 
-_LAST_MONTH = date(2024, 12, 1)
+# July has the most to do: its run builds 19 open months, and closes a year.
+_CASES = ((SMALL, date(2024, 12, 1)), (FULL, date(2024, 12, 1)), (FULL, date(2024, 7, 1)))
 _DATED_BY = {"statements": "filed", "prices": "date", "index": "date"}
 
 
 def adding_a_month(scratch: Path) -> Iterator[Result]:
     """Both must end with the same release, byte for byte, and the same scores."""
-    for size in (SMALL, FULL):
-        tables = files(scratch, size)
-        month = _Month(tables, once(scratch / f"month {size}", partial(_prepare, tables)), scratch)
+    for size, first_day in _CASES:
+        prepare = partial(_prepare, files(scratch, size), first_day)
+        month = _Month(once(scratch / f"{first_day:%B} {size}", prepare), scratch)
         for interface, add, rebuild in (
             ("command line", month.add_by_command, month.rebuild_by_commands),
             ("Python", month.add_in_python, month.rebuild_in_python),
@@ -34,12 +35,11 @@ def adding_a_month(scratch: Path) -> Iterator[Result]:
             ours, theirs = timed(add, before=month.go_back), timed(rebuild, before=month.start_afresh)
             month.check()
             target = 5 if size == FULL else None
-            yield Result(f"Adding a month, {size}, {interface}", ours, "A rebuild", theirs, target)
+            yield Result(f"Adding {first_day:%B}, {size}, {interface}", ours, "A rebuild", theirs, target)
 
 
 @dataclass
 class _Month:
-    tables: Path
     prepared: Path
     scratch: Path
 
@@ -64,11 +64,16 @@ class _Month:
         pipeline.monthly(self.prepared / "new", workspace=self.added)
 
     def rebuild_by_commands(self) -> None:
-        for step in (["ingest", self.tables], ["materialize"], ["models", "promote", self.model], ["score"]):
+        for step in (
+            ["ingest", self.prepared / "all"],
+            ["materialize"],
+            ["models", "promote", self.model],
+            ["score"],
+        ):
             command("steelyard", *step, "--workspace", self.rebuilt)
 
     def rebuild_in_python(self) -> None:
-        pipeline.ingest(self.tables, workspace=self.rebuilt)
+        pipeline.ingest(self.prepared / "all", workspace=self.rebuilt)
         pipeline.materialize(workspace=self.rebuilt)
         pipeline.promote(self.model, self.rebuilt)
         pipeline.score(workspace=self.rebuilt)
@@ -80,19 +85,22 @@ class _Month:
         pd.testing.assert_series_equal(ours, theirs, check_like=True, atol=1e-5)
 
 
-def _prepare(tables: Path, folder: Path) -> None:
-    """`workspace`, which has all but the last month, and the `new` files."""
-    for part in ("old", "new"):
+def _prepare(tables: Path, first_day: date, folder: Path) -> None:
+    """`all` the files up to a month's end; its `new` ones; and a `workspace` that has the `old` ones."""
+    companies = pl.read_csv(tables / "companies.csv", infer_schema=False)
+    for part in ("old", "new", "all"):
         (folder / part).mkdir(parents=True, exist_ok=True)
-    shutil.copy(tables / "companies.csv", folder / "new")  # the whole list again, with the month's listings
     for name, column in _DATED_BY.items():
         rows = pl.read_csv(tables / f"{name}.csv", infer_schema=False)
-        is_new = pl.col(column).str.to_date() >= _LAST_MONTH
-        rows.remove(is_new).write_csv(folder / "old" / f"{name}.csv")
-        rows.filter(is_new).write_csv(folder / "new" / f"{name}.csv")
-    companies, prices = (
-        pl.read_csv(path, infer_schema=False)
-        for path in (tables / "companies.csv", folder / "old" / "prices.csv")
-    )
-    companies.join(prices, on="company_id", how="semi").write_csv(folder / "old" / "companies.csv")
+        month = pl.col(column).str.to_date().dt.month_start()
+        for part, test in (
+            ("old", month < first_day),
+            ("new", month == first_day),
+            ("all", month <= first_day),
+        ):
+            rows.filter(test).write_csv(folder / part / f"{name}.csv")
+            if name == "prices":  # each delivery lists all of its companies again, with any new listings
+                companies.join(rows.filter(test), "company_id", "semi").write_csv(
+                    folder / part / "companies.csv"
+                )
     build(folder / "workspace", folder / "old")

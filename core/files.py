@@ -3,9 +3,8 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +15,8 @@ from pydantic import BaseModel, ValidationError
 from .errors import SteelyardError, describe
 
 Record = TypeVar("Record", bound=BaseModel)
+
+_file_fingerprints: dict[tuple[object, ...], str] = {}  # by a file's version, which its hard links share
 
 
 @contextmanager
@@ -95,13 +96,19 @@ def file_fingerprint(path: Path) -> str:
     if not path.is_file():
         return ""
     stat = path.stat()
-    return _file_fingerprint(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    version = path.name, stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns
+    if version not in _file_fingerprints:
+        with path.open("rb") as file:
+            _file_fingerprints[version] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return _file_fingerprints[version]
 
 
-@lru_cache(maxsize=1024)
-def _file_fingerprint(path: Path, version: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+def whole_files(marks: Mapping[Path, str], remedy: str) -> list[Path]:
+    """The files, once each is known to have its fingerprint."""
+    for path, mark in marks.items():
+        if file_fingerprint(path) != mark:
+            raise SteelyardError(f"{path} is missing or damaged. {remedy}")
+    return list(marks)
 
 
 def fingerprint(*parts: pl.DataFrame | str | bytes) -> str:

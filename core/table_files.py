@@ -6,8 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from .errors import SteelyardError
-from .files import file_fingerprint, fingerprint, parquet_bytes, write_bytes
+from .files import fingerprint, parquet_bytes, whole_files, write_bytes
 from .tables import LAYOUTS, Layout, Tables
 
 RESTORE = "Restore it from a backup, or run `steelyard ingest` on your files in a new workspace."
@@ -36,11 +35,8 @@ class TableFiles:
     def paths(self, name: str, first_year: int = 0) -> list[Path]:
         """A table's files, once they are known to be as they were written."""
         parts = sorted(self.marks.keys() - self.before(first_year).keys())
-        paths = {self._path(part): self.marks[part] for part in parts if _table_of(part) == name}
-        for path, mark in paths.items():
-            if file_fingerprint(path) != mark:
-                raise SteelyardError(f"{path} is missing or damaged. {RESTORE}")
-        return list(paths)
+        own = {self._path(part): self.marks[part] for part in parts if _table_of(part) == name}
+        return whole_files(own, RESTORE)
 
     def scan(self, layout: Layout, first_year: int = 0) -> pl.LazyFrame:
         """A table's rows, a year after another."""

@@ -16,6 +16,7 @@ from ..core.files import (
     read_record,
     share,
     slice_fingerprints,
+    whole_files,
     write_record,
     write_table,
 )
@@ -90,10 +91,7 @@ class Release:
         paths = {
             self.folder / name: mark for name, mark in self.record.files.items() if name.startswith(table)
         }
-        for path, mark in paths.items():
-            if file_fingerprint(path) != mark:
-                raise SteelyardError(f"{path} is missing or damaged. {REBUILD}")
-        return list(paths)
+        return whole_files(paths, REBUILD)
 
     def scan(self, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.paths(table), glob=False)

@@ -61,9 +61,8 @@ def build_panel(tables: Tables, settings: Settings, last_month: int, memory: Mem
     # A count may be judged by the size that its company had in the month before.
     rows = memory.own(closes.with_columns(trailing_volatility(closes)), months_before=1)
     rows = rows.hstack(known_items(rows, statements, stale_months, set_aside, memory))
-    rows = memory.own(
-        rows.with_columns(market_caps(rows, statements, history, stale_months, set_aside, memory))
-    )
+    caps = market_caps(rows, statements, history, stale_months, set_aside, memory)
+    rows = memory.own(rows.with_columns(caps))
     rows = _without_caps_on_unknown_basis(rows, prices).with_columns(_first_priced(rows, memory))
     rows = rows.hstack(universe(rows, companies, tables["index"], settings.universe))
     rows = rows.hstack(labels(rows, history, settings.model.horizon_months, last_month))
@@ -76,9 +75,8 @@ def build_panel(tables: Tables, settings: Settings, last_month: int, memory: Mem
 
 def _first_priced(rows: pl.DataFrame, memory: Memory) -> pl.Series:
     months = memory.joined("outline", rows.select("company_id", "month"))
-    return memory.own(months.with_columns(first_priced=pl.col("month").min().over("company_id")))[
-        "first_priced"
-    ]
+    months = months.with_columns(first_priced=pl.col("month").min().over("company_id"))
+    return memory.own(months)["first_priced"]
 
 
 def _without_caps_on_unknown_basis(rows: pl.DataFrame, prices: pl.DataFrame) -> pl.DataFrame:

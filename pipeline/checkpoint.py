@@ -10,6 +10,7 @@ from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
+import holidays
 import numpy as np
 import polars as pl
 
@@ -25,10 +26,10 @@ from ..panel.build import Panel, month_known
 from ..panel.memory import Memory
 from ..panel.prices import LONGEST_HALT
 from ..panel.set_aside import vouched
+from ..validation.price_faults import SPLIT_WINDOW
 from .building import NEEDED, corrected_tables, month_to_build
 
 OPEN_MONTHS = 6  # a year is closed by the first build that is more than this many months past it
-_GATE_MONTHS = 24  # the furthest that a statistic of the gate looks back in the panel
 _CODE_OF_A_RELEASE = ("core", "panel", "feature_repo", "validation", "pipeline")
 _BY_YEAR = [name for name, layout in LAYOUTS.items() if layout.dates]
 _PRICED = "priced before the open years"
@@ -55,9 +56,8 @@ def least_work(workspace: Workspace, as_of: str | None, previous: Release | None
     plan = (previous and _resumed(workspace, as_of, previous)) or whole_history(workspace, as_of)
     start = _start(plan.last_month, workspace.settings)
     next_start = start if start > plan.memory.start else None
-    return replace(
-        plan, memory=replace(plan.memory, next_start=next_start, warm_up=warm_up(workspace.settings))
-    )
+    memory = replace(plan.memory, next_start=next_start, warm_up=warm_up(workspace.settings))
+    return replace(plan, memory=memory)
 
 
 def save_checkpoint(workspace: Workspace, tables: Tables, panel: Panel, release: Release) -> None:
@@ -77,17 +77,19 @@ def save_checkpoint(workspace: Workspace, tables: Tables, panel: Panel, release:
 
 @cache
 def code_fingerprint() -> str:
-    """Steelyard's own code and the libraries that do its sums, so that an upgrade builds afresh."""
+    """Steelyard's own code and the libraries that do its sums and dates, so that an upgrade builds afresh."""
     package = Path(__file__).parents[1]
     files = sorted(file for folder in _CODE_OF_A_RELEASE for file in (package / folder).rglob("*.py"))
-    return fingerprint(pl.__version__, np.__version__, *(file.read_bytes() for file in files))
+    return fingerprint(
+        pl.__version__, np.__version__, holidays.__version__, *(file.read_bytes() for file in files)
+    )
 
 
 def warm_up(settings: Settings) -> int:
     """The months, in whole years, that features and the gate look back and that labels look ahead."""
     features = max(MOMENTUM_MONTHS) + settings.data.carry_months
     labels = max(settings.model.horizon_months, LONGEST_HALT) + LONGEST_HALT
-    return -(-max(features, labels, _GATE_MONTHS) // 12) * 12
+    return -(-max(features, labels, SPLIT_WINDOW) // 12) * 12
 
 
 def _start(last_month: int, settings: Settings) -> int:
@@ -118,11 +120,9 @@ def _key(workspace: Workspace, tables: Tables, start: int, priced: pl.DataFrame,
     first_open = start + warm_up(settings)
     companies, index, extras = (month_known(name, settings) for name in ("companies", "index", "extras"))
     names_a_category = extras < extras.min() + CATEGORY_MONTHS
+    was_priced = pl.col("company_id").is_in(priced["company_id"].implode())
     rows = (
-        tables["companies"]
-        .filter(companies < first_open)
-        .join(priced, "company_id", "semi", maintain_order="left")
-        .drop("ticker", "name"),
+        tables["companies"].filter(companies < first_open, was_priced).drop("ticker", "name"),
         tables["index"].filter(index < first_open),
         tables["extras"].filter(settings.features.extras, (extras < first_open) | names_a_category),
         tables["statements"].filter(vouched(tables["statements"], "filed")),  # these may belong to any year

@@ -102,11 +102,10 @@ def _serve() -> None:
     # Half of the import is for databases, which are optional, and for charts and a few statistical tests.
     sys.modules["sqlalchemy"] = None  # type: ignore[assignment]
     sys.modules.update({name: _Deferred(name) for name in ("altair", "scipy.stats")})
-    gc.disable()  # collecting slows the import by a third
+    gc.set_threshold(100_000)  # collecting as often as usual slows the import by a third
     with suppress(Exception):  # the first call will say why
         resolve_name(_ENGINE)
     gc.freeze()
-    gc.enable()
     with suppress(EOFError):
         while True:
             pickle.dump(_answer(*pickle.load(questions)), answers)

@@ -7,15 +7,18 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from steelyard.core.months import format_month
 from steelyard.core.settings import Settings
 from steelyard.feature_repo.views import build_features
 from steelyard.panel.build import build_panel, known_by, month_known
+from steelyard.panel.corrections import Corrections
 from steelyard.panel.labels import OUTCOMES
 from steelyard.panel.memory import Memory
 from steelyard.pipeline.building import companies_as_of
 from steelyard.pipeline.checkpoint import warm_up
+from steelyard.validation.candidate import Candidate
 from steelyard.validation.counts import count_rows
-from steelyard.validation.statement_faults import filing_months, statement_statistics
+from steelyard.validation.suites import monthly_suites
 
 from .building import frames
 from .markets import START, market
@@ -83,21 +86,17 @@ def products(tables, settings, last_month, memory, since):
     panel = build_panel(tables, settings, last_month, memory)
     known = known_by(tables, last_month, settings)
     counts = count_rows(known, panel, settings)
-    ids = {"company_id": panel.rows.schema["company_id"]}
-    filings = filing_months(known["statements"].cast(ids), settings.data.filing_lag_months, memory)
-    statistics = statement_statistics(filings, panel.rows.select("company_id", "month"))
-    unordered = [
-        counts.statements,
-        counts.reasons,
-        counts.coverage,
-        *(since.open(s.values) for s in statistics),
-    ]
+    views, features = build_features(tables, panel, settings)
+    suites = monthly_suites(Candidate(tables, panel, features, views, None, Corrections()), known, settings)
+    is_open = pl.col("month") >= format_month(since.first_open_month)
+    unordered = [counts.statements, counts.reasons, counts.coverage]
     return [
         since.own(panel.rows),
-        since.open(build_features(tables, panel, settings)[1]),
+        since.open(features),
         panel.set_aside,
         companies_as_of(tables, panel),
         pl.DataFrame(counts.prices),
+        *(suite.rows.filter(is_open) for suite in suites),
         *(rows.sort(pl.all()) for rows in unordered),
     ]
 
