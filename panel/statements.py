@@ -123,8 +123,9 @@ def _out_of_scale(rows: pl.DataFrame, memory: Memory) -> dict[str, pl.Expr]:
         is_huge = value > _CEILINGS[item]
         is_tiny = (yearly < 0.01) & (item not in _MAY_VANISH)
         shares = rows.select("company_id", "month", share=yearly, huge=is_huge, tiny=is_tiny).with_row_index()
-        shares = memory.continued(f"share of {item}", shares.filter(share > 0), is_last(share > 0, _USUAL_OF))
-        extreme = memory.own(shares.filter(pl.col("huge") | pl.col("tiny")))["company_id"]
+        shares = shares.filter(share > 0)
+        extreme = shares["company_id"].filter(shares["huge"] | shares["tiny"])
+        shares = memory.continued(f"share of {item}", shares, is_last(share > 0, _USUAL_OF))
         suspects = shares.filter(pl.col("company_id").is_in(extreme.unique().implode()))
         positions = memory.own(suspects.filter((pl.col("huge") & jumps) | (pl.col("tiny") & shrinks)))[
             "index"

@@ -44,7 +44,8 @@ def filing_months(statements: pl.DataFrame, filing_lag_months: int, memory: Memo
     filings = memory.joined("filings", latest.sort("filing").drop("filing"))
     filings = filings.with_columns(is_new=period.is_not_null() & newest.ne_missing(newest.shift()))
     last_values = (is_last(_size(name).is_not_null()) for name in COLUMNS)
-    memory.keep("filings", filings, pl.any_horizontal(*last_values, is_last(pl.col("is_new"), 12)))
+    last_year = pl.col("is_new") & (period > period.max().over(company) - 12)
+    memory.keep("filings", filings, pl.any_horizontal(*last_values, last_year))
     return filings
 
 
