@@ -1,6 +1,6 @@
 """The files of a workspace's tables. Long tables have one for each year, so a new month rewrites little."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,17 +25,12 @@ class TableFiles:
         """The marks of the parts that hold an earlier year."""
         return {part: mark for part, mark in self.marks.items() if "-" in part and int(part[-4:]) < year}
 
-    def not_from(self, year: int, names: Collection[str]) -> dict[str, str]:
-        """The marks of these tables' parts, but for those of this year and later ones."""
-        later = {part for part in self.marks if "-" in part} - self.before(year).keys()
-        return {
-            part: mark for part, mark in self.marks.items() if _table_of(part) in names and part not in later
-        }
-
     def paths(self, name: str, first_year: int = 0) -> list[Path]:
         """A table's files, once they are known to be as they were written."""
         parts = sorted(self.marks.keys() - self.before(first_year).keys())
-        own = {self._path(part): self.marks[part] for part in parts if _table_of(part) == name}
+        own = {
+            self._path(part, self.marks[part]): self.marks[part] for part in parts if _table_of(part) == name
+        }
         return whole_files(own, RESTORE)
 
     def scan(self, layout: Layout, first_year: int = 0) -> pl.LazyFrame:
@@ -60,21 +55,21 @@ class TableFiles:
     def with_tables(self, tables: Tables, first_year: int) -> "TableFiles":
         """Write the files that change. Those in use stay until `prune`."""
         kept = {part: mark for part, mark in self.marks.items() if _table_of(part) not in tables}
-        files = TableFiles(self.folder, kept | self.before(first_year))
+        marks = kept | self.before(first_year)
         for part, rows in _parts(tables):
             content = parquet_bytes(rows.rechunk())
-            files.marks[part] = fingerprint(content)
-            if files.marks[part] != self.marks.get(part):
-                write_bytes(files._path(part), content)
-        return TableFiles(self.folder, dict(sorted(files.marks.items())))
+            marks[part] = fingerprint(content)
+            if marks[part] != self.marks.get(part):
+                write_bytes(self._path(part, marks[part]), content)
+        return TableFiles(self.folder, dict(sorted(marks.items())))
 
     def prune(self) -> None:
         found = {path for name in self.names for path in self.folder.glob(f"*{name}*-{'?' * 16}.parquet*")}
-        for replaced in found - set(map(self._path, self.marks)):
+        for replaced in found - set(map(self._path, self.marks, self.marks.values())):
             replaced.unlink()
 
-    def _path(self, part: str) -> Path:
-        return self.folder / f"{part}-{self.marks[part]}.parquet"
+    def _path(self, part: str, mark: str) -> Path:
+        return self.folder / f"{part}-{mark}.parquet"
 
 
 def _table_of(part: str) -> str:

@@ -116,7 +116,7 @@ def _resumed(workspace: Workspace, as_of: str | None, previous: Release) -> Plan
 
 def _key(workspace: Workspace, tables: Tables, start: int, priced: pl.DataFrame, release: Release) -> str:
     """A fingerprint of all that the closed years were made from, and of what was made."""
-    settings, files = workspace.settings, workspace.table_files
+    settings = workspace.settings
     first_open = start + warm_up(settings)
     companies, index, extras = (month_known(name, settings) for name in ("companies", "index", "extras"))
     names_a_category = extras < extras.min() + CATEGORY_MONTHS
@@ -129,5 +129,5 @@ def _key(workspace: Workspace, tables: Tables, start: int, priced: pl.DataFrame,
     )
     given = code_fingerprint(), settings.of_release(), file_fingerprint(workspace.corrections)
     made = release.record.marks_before("features", first_open), release.record.marks_before("labels", start)
-    stored = files.not_from(first_open // 12, _BY_YEAR)
+    stored = workspace.table_files.before(first_open // 12)
     return fingerprint(str((given, stored, made)), *(parquet_bytes(table.rechunk()) for table in rows))
