@@ -157,10 +157,12 @@ def _watching(pid: int) -> Iterator[list[int]]:
     sizes, done = [0], Event()
 
     def watch() -> None:
+        family: list[psutil.Process] = []
         while True:
             with suppress(psutil.NoSuchProcess):
-                process = psutil.Process(pid)
-                sizes.append(sum(one.memory_info().rss for one in (process, *process.children())))
+                if len(sizes) % 25 == 1:  # looking for children each time would slow the job
+                    family = [process := psutil.Process(pid), *process.children()]
+                sizes.append(sum(one.memory_info().rss for one in family if one.is_running()))
             if done.wait(0.02):
                 return
 

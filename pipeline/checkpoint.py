@@ -60,17 +60,22 @@ def least_work(workspace: Workspace, as_of: str | None, previous: Release | None
     return replace(plan, memory=memory)
 
 
-def save_checkpoint(workspace: Workspace, tables: Tables, panel: Panel, release: Release) -> None:
-    if not (start := panel.memory.next_start):
-        return
-    closed = panel.outline.filter(pl.col("month") < start + panel.memory.warm_up)
-    priced = closed.select(pl.col("company_id").unique().sort().cast(pl.String))
+def checkpoint_content(panel: Panel) -> bytes | None:
+    """None if the checkpoint is to stay as it is."""
+    if not panel.memory.next_start:
+        return None
     with ZipFile(content := BytesIO(), "w") as archive:
-        for name, rows in (panel.memory.kept | {_PRICED: priced}).items():
+        for name, rows in (panel.memory.kept | {_PRICED: _priced(panel)}).items():
             archive.writestr(ZipInfo(name), parquet_bytes(rows))
-    key = _key(workspace, tables, start, priced, release)
-    path = workspace.checkpoint / f"{start}-{key}-{fingerprint(content.getvalue())}.zip"
-    write_bytes(path, content.getvalue())
+    return content.getvalue()
+
+
+def save_checkpoint(
+    workspace: Workspace, content: bytes, tables: Tables, panel: Panel, release: Release
+) -> None:
+    start = panel.memory.next_start or 0
+    key = _key(workspace, tables, start, _priced(panel), release)
+    write_bytes(path := workspace.checkpoint / f"{start}-{key}-{fingerprint(content)}.zip", content)
     for replaced in set(workspace.checkpoint.glob("*.zip*")) - {path}:
         replaced.unlink()
 
@@ -94,6 +99,12 @@ def warm_up(settings: Settings) -> int:
 
 def _start(last_month: int, settings: Settings) -> int:
     return (last_month - OPEN_MONTHS) // 12 * 12 - warm_up(settings)
+
+
+def _priced(panel: Panel) -> pl.DataFrame:
+    """The companies with a price before the next build's open years."""
+    closed = panel.outline.filter(panel.memory.is_old(-panel.memory.warm_up))
+    return closed.select(pl.col("company_id").unique().sort().cast(pl.String))
 
 
 def _resumed(workspace: Workspace, as_of: str | None, previous: Release) -> Plan | None:

@@ -28,10 +28,13 @@ def ingest(data: Data, source: str = "tables", workspace: WorkspaceLike = None) 
     `source` is `tables`, a vendor's name or the path of a mapping file.
     Returns the rows read, added and now stored for each table.
     """
+    return add_to_tables(data, source, Workspace(workspace)).to_pandas()
+
+
+def add_to_tables(data: Data, source: str, workspace: Workspace) -> pl.DataFrame:
     from ..ingest.quotes.layouts import HELD
     from ..ingest.quotes.store import absorb
 
-    workspace = Workspace(workspace)
     with workspace.locked("ingest"):
         state, layouts, is_plain = workspace.state, LAYOUTS | HELD, source == "tables"
         files = replace(workspace.table_files, marks={}) if state.demo else workspace.table_files
@@ -58,7 +61,7 @@ def ingest(data: Data, source: str = "tables", workspace: WorkspaceLike = None) 
         for name, height in after.items()
         if name in read or (name in LAYOUTS and height != before[name])
     ]
-    return pl.DataFrame(counts, ["table", "read", "added", "stored"], orient="row").to_pandas()
+    return pl.DataFrame(counts, ["table", "read", "added", "stored"], orient="row")
 
 
 def _merged_by_year(files: TableFiles, new: Tables, unpublished: date | None) -> tuple[Tables, int]:

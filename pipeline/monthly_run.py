@@ -13,7 +13,7 @@ from ..serving.changes import Changes, ranking_changes
 from ..serving.records import add_record, recorded_scores, score_records
 from ..serving.scoring import fit_model, score_history
 from ..validation.worker import start_worker
-from .intake import Data, ingest
+from .intake import Data, add_to_tables
 from .overview import Status, status
 from .publishing import Published, materialize
 from .scoring import score
@@ -38,7 +38,7 @@ def monthly(data: Data | None = None, source: str = "tables", workspace: Workspa
     with workspace.locked("monthly"):
         if data:
             start_worker()
-            ingest(data, source, workspace)
+            add_to_tables(data, source, workspace)
         published = materialize(workspace=workspace)
         caught_up = _catch_up(workspace)
         ranking = score(workspace=workspace)

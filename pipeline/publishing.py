@@ -1,6 +1,9 @@
 """Building features, validating them, and publishing them offline and online."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,12 +28,13 @@ from ..feature_repo.views import build_features
 from ..panel.build import build_panel
 from ..panel.corrections import read_corrections
 from ..serving.live import go_live
+from ..validation.candidate import Candidate
 from ..validation.worker import start_worker
 from .building import companies_as_of, labels_of
-from .checkpoint import Plan, code_fingerprint, least_work, save_checkpoint, whole_history
+from .checkpoint import Plan, checkpoint_content, code_fingerprint, least_work, save_checkpoint, whole_history
 
 if TYPE_CHECKING:
-    from ..validation.gate import Candidate, Verdict
+    from ..validation.gate import Verdict
 
 _LAST_BUILD = ".last_build"  # the inputs and the release that the validation report is about
 
@@ -75,7 +79,8 @@ def validate(as_of: str | None = None, workspace: WorkspaceLike = None) -> "Verd
     workspace = Workspace(workspace)
     with workspace.locked("validate"):
         start_worker()
-        return _validated(workspace, whole_history(workspace, as_of), whole_release(workspace))[-1]
+        candidate, _ = _candidate(workspace, whole_history(workspace, as_of), whole_release(workspace))
+        return _verdict(workspace, candidate)
 
 
 def refusal(verdict: "Verdict") -> str:
@@ -83,9 +88,7 @@ def refusal(verdict: "Verdict") -> str:
     return f"Validation failed, so nothing was published.{failures}\nReport: {verdict.report}"
 
 
-def _validated(
-    workspace: Workspace, plan: Plan, previous: Release | None
-) -> tuple["Candidate", Monthly, "Verdict"]:
+def _candidate(workspace: Workspace, plan: Plan, previous: Release | None) -> tuple[Candidate, Monthly]:
     tables, first_open = plan.tables, plan.memory.first_open_month
     with step("Building the panel"):
         panel = build_panel(tables, workspace.settings, plan.last_month, plan.memory)
@@ -95,34 +98,50 @@ def _validated(
         views, features = build_features(tables, panel, workspace.settings)
         monthly = by_month(features, previous.record.marks_before("features", first_open) if previous else {})
         del features
+    same = previous.same_months(monthly) if previous else []
+    before, closed = (
+        (previous.features(without=same), previous.before(first_open)) if previous else (None, None)
+    )
+    corrections = read_corrections(workspace.corrections)
+    return Candidate(tables, panel, monthly.rows, views, before, corrections, same, closed), monthly
+
+
+def _verdict(
+    workspace: Workspace, candidate: Candidate, meanwhile: Callable[[], object] = lambda: None
+) -> "Verdict":
     with step("Validating"):
-        from ..validation.gate import Candidate, run_gate
+        from ..validation.gate import run_gate
 
         (workspace.reports / _LAST_BUILD).unlink(missing_ok=True)
-        same = previous.same_months(monthly) if previous else []
-        before = previous.features(without=same) if previous else None
-        corrections = read_corrections(workspace.corrections)
-        closed = previous.before(first_open) if previous else None
-        candidate = Candidate(tables, panel, monthly.rows, views, before, corrections, same, closed)
-        return candidate, monthly, run_gate(candidate, workspace)
+        return run_gate(candidate, workspace, meanwhile)
 
 
 def _new_release(workspace: Workspace, as_of: str | None, previous: Release | None) -> tuple[Release, str]:
     start_worker()
-    candidate, features, verdict = _validated(workspace, least_work(workspace, as_of, previous), previous)
+    candidate, features = _candidate(workspace, least_work(workspace, as_of, previous), previous)
+    tables, panel = candidate.tables, candidate.panel
+
+    @cache
+    def the_rest() -> tuple[Monthly, pl.DataFrame, bytes | None]:
+        """What needs no verdict, and so can fill the wait for it."""
+        if panel.memory.start:  # a month is being added, and its ranking will come as a pandas frame
+            import_module("pandas")
+        closed = previous.record.marks_before("labels", panel.memory.start) if previous else {}
+        labels = by_month(labels_of(tables, panel), closed)
+        return labels, companies_as_of(tables, panel), checkpoint_content(panel)
+
+    verdict = _verdict(workspace, candidate, meanwhile=the_rest)
     if not verdict.passed:
         raise SteelyardError(refusal(verdict))
-    panel = candidate.panel
     if candidate.features["month"].max() != panel.last_month:
         raise SteelyardError(
             f"No company is in the universe in {format_month(panel.last_month)}. See {verdict.report}"
         )
     with step("Writing the release"):
-        closed = previous.record.marks_before("labels", panel.memory.start) if previous else {}
-        labels = by_month(labels_of(candidate.tables, panel), closed)
-        companies = companies_as_of(candidate.tables, panel)
+        labels, companies, checkpoint = the_rest()
         release = write_release(workspace, candidate.views, features, labels, companies, previous)
-        save_checkpoint(workspace, candidate.tables, panel, release)
+        if checkpoint:
+            save_checkpoint(workspace, checkpoint, tables, panel, release)
     return release, verdict.changes
 
 

@@ -1,6 +1,6 @@
 """The gate: run every suite on a candidate release, write the report, and give the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -30,7 +30,10 @@ class Verdict:
     changes: str  # a sentence on how much history changed since the last release
 
 
-def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
+def run_gate(
+    candidate: Candidate, workspace: Workspace, meanwhile: Callable[[], object] = lambda: None
+) -> Verdict:
+    """`meanwhile` is called while Great Expectations works, once the panel's memory is complete."""
     settings, waivers = workspace.settings, candidate.corrections.waivers
     known = known_by(candidate.tables, candidate.panel.last_month, settings)
     own = own_suites(workspace.expectations, subjects(candidate, known))
@@ -40,6 +43,7 @@ def run_gate(candidate: Candidate, workspace: Workspace) -> Verdict:
         _check_waivers(waivers, by_row + by_month + own)
         changes = _changes(candidate)
         figures = report_figures(candidate, known, changes, settings)
+        meanwhile()
         runs: list[SuiteRun] = row_runs()
     runs += in_worker("run_suites", by_month + own)
     outcomes = [outcome.after(waivers) for run in runs for outcome in run.outcomes]
