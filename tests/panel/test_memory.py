@@ -20,7 +20,7 @@ from steelyard.validation.candidate import Candidate
 from steelyard.validation.counts import count_rows
 from steelyard.validation.suites import monthly_suites
 
-from .building import frames
+from .building import closes, frames, quarterly
 from .markets import START, market
 from .oracle import ITEMS, month
 
@@ -134,3 +134,14 @@ def test_no_later_row_changes_a_closed_label(seed):
             *(rows.filter(pl.col("month") < start).select(OUTCOMES) for rows in (then, final)),
             check_exact=True,
         )
+
+
+def test_a_share_count_from_before_the_start_bears_out_a_jump_in_assets():
+    filings = quarterly(8, shares=[1e10] + [None] * 7, total_assets=[1e8] * 6 + [1e11] * 2)
+    tables, settings, start = frames({"statements": filings, "prices": closes()}), Settings(), 2021 * 12
+    build_panel(tables, settings, start + 6, first := Memory(next_start=start))
+    for name in ("prices", "statements"):
+        tables[name] = tables[name].filter(month_known(name, settings) >= start)
+    assert (
+        build_panel(tables, settings, start + 11, Memory(first.kept, start)).rows["total_assets"][-1] == 1e11
+    )
