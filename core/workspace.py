@@ -19,7 +19,7 @@ from .errors import SteelyardError
 from .files import file_fingerprint, fingerprint, read_record, write_record, write_text
 from .settings import Settings, read_toml
 from .table_files import RESTORE, TableFiles
-from .tables import LAYOUTS, Layout, Tables
+from .tables import LAYOUTS, Tables
 
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "steelyard.toml"
@@ -114,13 +114,13 @@ class Workspace:
                 if self.table_files == files:
                     raise
 
-    def read_tables(self, layouts: dict[str, Layout] = LAYOUTS, first_year: int = 0) -> Tables:
-        """Every plain table, or those of other layouts; one that was never ingested is empty.
+    def read_tables(self, first_year: int = 0) -> Tables:
+        """Every plain table; one that was never ingested is empty.
 
         `first_year` leaves out the earlier files of the tables that are stored by year.
         """
         return self.from_tables(
-            lambda files: {name: files.read(layout, first_year) for name, layout in layouts.items()}
+            lambda files: {name: files.read(layout, first_year) for name, layout in LAYOUTS.items()}
         )
 
     def company_tables(self, company_id: str) -> Tables:

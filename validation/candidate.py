@@ -15,9 +15,7 @@ from ..panel.corrections import Corrections
 class Candidate:
     """A release that has been built and is not yet published."""
 
-    tables: (
-        Tables  # after corrections, from the panel's start; rows later than the panel are counted, not judged
-    )
+    tables: Tables  # corrected, from the panel's start; rows later than the panel are counted, not judged
     panel: Panel
     features: pl.DataFrame  # of the open months
     views: tuple[View, ...]
